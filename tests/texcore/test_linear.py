@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import Ridge
+from sklearn.utils.class_weight import compute_sample_weight
+
+from texcore.data.splits import assign_folds, fold_masks
+from texcore.linear import Block, classifier, cross_validate, fit_classifier, ridge
+from texcore.linear.calibration import calibrate
+
+
+def blobs(counts, features, gap, seed=0):
+    centres = torch.randn(len(counts), features, generator=torch.Generator().manual_seed(99))
+    y = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
+    noise = torch.randn(len(y), features, generator=torch.Generator().manual_seed(seed))
+    return gap * centres[y] + noise + 3, y
+
+
+@pytest.mark.parametrize("features", [5, 200], ids=["primal", "dual"])
+def test_ridge_equals_scikit_learn(features, monkeypatch):
+    monkeypatch.setattr(ridge, "CHUNK", 16)
+    x, y = blobs([30, 10, 5], features, 1)
+    weight, bias = ridge.solve(x, torch.arange(45), y, 3, torch.full((features,), 0.25))
+    weights = compute_sample_weight("balanced", y.numpy())
+    reference = Ridge(alpha=4).fit(x.double().numpy(), np.eye(3)[y], weights)
+    np.testing.assert_allclose(weight, reference.coef_, atol=1e-4)
+    np.testing.assert_allclose(bias, reference.intercept_, atol=1e-3)
+
+
+def test_held_out_scores_equal_refitting():
+    x, y = blobs([12, 6, 6], 10, 1)
+    x = x.double()
+    folds = [torch.arange(start, 24, 3) for start in range(3)]
+    weights = compute_sample_weight("balanced", y.numpy())
+    expected = []
+    for fold in folds:
+        rest = np.setdiff1d(np.arange(24), fold)
+        expected.append(Ridge(2).fit(x[rest], np.eye(3)[y[rest]], weights[rest]).predict(x[fold]))
+    scores = ridge.held_out_scores(x @ x.T / 2, y, 3, folds)
+    np.testing.assert_allclose(scores, np.concatenate(expected), atol=1e-5)
+
+
+def test_calibration_recovers_a_known_temperature():
+    generator = torch.Generator().manual_seed(0)
+    scores = torch.randn(5000, 4, generator=generator) / 5
+    targets = torch.multinomial((9 * scores).softmax(1), 1, generator=generator)[:, 0]
+    assert calibrate(scores, targets)[0] == pytest.approx(9, rel=0.05)
+
+
+def test_four_right_answers_do_not_make_a_model_certain():
+    targets = torch.tensor([0, 0, 1, 1])
+    scale, _ = calibrate(torch.eye(2)[targets], targets)
+    assert torch.tensor(scale).sigmoid() == pytest.approx(5 / 6, abs=0.01)
+
+
+@pytest.mark.parametrize("search_photos", [1500, 100])
+def test_probabilities_are_calibrated_on_new_data(search_photos, monkeypatch):
+    monkeypatch.setattr(classifier, "SEARCH_PHOTOS", search_photos)
+    x, y = blobs([200] * 4, 60, 0.25)
+    weight, bias = fit_classifier(x, y, torch.arange(800), [Block(60, 1)], 0)
+    new_x, new_y = blobs([2000] * 4, 60, 0.25, seed=1)
+    confidence, predicted = (new_x @ weight.T + bias).softmax(1).max(1)
+    accuracy = (predicted == new_y).float().mean()
+    assert 0.6 < accuracy < 0.9
+    assert abs(confidence.mean() - accuracy) < 0.05
+
+
+def test_a_rare_class_is_not_drowned():
+    x, y = blobs([300, 12], 4, 1.2)
+    weight, bias = fit_classifier(x, y, torch.arange(312), [Block(4, 1)], 0)
+    new_x, new_y = blobs([500, 500], 4, 1.2, seed=1)
+    right = ((new_x @ weight.T + bias).argmax(1) == new_y).float()
+    assert min(right[:500].mean(), right[500:].mean()) > 0.6  # unweighted, the rare one gets 0
+
+
+def test_a_block_of_noise_is_weighted_down():
+    signal, y = blobs([400] * 4, 10, 0.6)
+    noise = torch.randn(1600, 300, generator=torch.Generator().manual_seed(5))
+    train = torch.arange(1600) % 10 == 0
+
+    def accuracy(x, blocks):
+        weight, bias = fit_classifier(x[train], y[train], torch.arange(160), blocks, 0)
+        return ((x @ weight.T + bias).argmax(1) == y)[~train].float().mean()
+
+    both = torch.cat([signal, noise], 1)
+    weighted = accuracy(both, [Block(10, 1), Block(300, 30)])
+    assert weighted > accuracy(both, [Block(310, 31)]) + 0.05
+    assert weighted > accuracy(signal, [Block(10, 1)]) - 0.03
+
+
+def test_held_out_labels_cannot_change_their_predictions():
+    x, y = blobs([20] * 3, 40, 0.2)
+    groups, blocks = torch.arange(60), [Block(20, 1), Block(20, 1)]
+    held = assign_folds(y, groups, 3, 0) == 0
+    before = cross_validate(x, y, groups, blocks, [held], 0)
+    for shift in (1, 2):
+        changed = torch.where(held, (y + shift) % 3, y)
+        assert torch.equal(cross_validate(x, changed, groups, blocks, [held], 0), before)
+
+
+def test_noise_scores_at_chance():
+    x, y = blobs([100] * 2, 500, 0)
+    groups = torch.arange(200)
+    masks = fold_masks(assign_folds(y, groups, 5, 0))
+    predicted = cross_validate(x, y, groups, [Block(250, 1)] * 2, masks, 0)
+    assert 0.38 < (predicted == y).float().mean() < 0.62

@@ -1,0 +1,1 @@
+"""What both model families need: photos, data sets, the classifier, scores and checkpoints."""

@@ -1,0 +1,1 @@
+"""Checkpoints: a folder of ``config.json``, ``model.safetensors`` and ``README.md``."""

@@ -1,0 +1,67 @@
+"""The part of ``config.json`` that every model family shares."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Final, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from texcore.errors import InputError
+from texcore.photos import Depth
+from texcore.scores import Scores
+
+FORMAT_VERSION: Final = 1
+MAX_CLASSES = 2000
+
+
+class Record(BaseModel):
+    """Immutable settings, in which an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Preprocessing(Record):
+    depth: Depth = Depth()
+
+
+class FitRecord(Record):
+    """How the model was fitted, and its cross-validated estimate."""
+
+    method: str
+    photos: int
+    seed: int
+    folds: int
+    estimate: Scores
+
+
+class Credit(Record):
+    """The training data's origin and terms, for the model card."""
+
+    data: str
+    terms: str
+
+
+class Config(Record):
+    format_version: Literal[1] = FORMAT_VERSION
+    family: str
+    classes: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)
+    preprocessing: Preprocessing = Preprocessing()
+    fit: FitRecord | None = None
+    credit: Credit | None = None
+
+    @field_validator("classes")
+    @classmethod
+    def _distinct(cls, classes: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(classes)) < len(classes):
+            raise ValueError("a name appears twice")
+        return classes
+
+
+@contextmanager
+def validating(what: str, error_type: type[InputError] = InputError) -> Iterator[None]:
+    """Report a record's first fault in one line."""
+    try:
+        yield
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise error_type(f"{what}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None

@@ -1,0 +1,85 @@
+"""Labelled photos."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Split = Literal["train", "val", "test"]
+
+SPLIT_NAMES: dict[str, Split] = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+
+def class_name(text: str) -> str:
+    """One spelling for a name, whether macOS or Windows wrote its accents."""
+    return unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode()).strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One photo. Photos that share a ``group`` stay on one side of every split."""
+
+    path: Path
+    label: str
+    group: str | None = None
+    split: Split = "train"
+    mask: Path | None = None
+
+
+class Dataset:
+    """A sequence of samples."""
+
+    def __init__(self, samples: Iterable[Sample]) -> None:
+        self.samples = list(samples)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self.samples)
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted({sample.label for sample in self})
+
+    @property
+    def paths(self) -> list[Path]:
+        return [sample.path for sample in self]
+
+    def targets(self, classes: Sequence[str]) -> Tensor:
+        """Each photo's index in ``classes``."""
+        index = {name: i for i, name in enumerate(classes)}
+        return torch.tensor([index[sample.label] for sample in self], dtype=torch.long)
+
+    def groups(self) -> Tensor:
+        """Each photo's group number. A photo without a group is one of its own."""
+        numbers: dict[str | int, int] = {}
+        keys = (sample.group or i for i, sample in enumerate(self))
+        return torch.tensor([numbers.setdefault(k, len(numbers)) for k in keys], dtype=torch.long)
+
+    def subset(self, indices: Iterable[int]) -> "Dataset":
+        return Dataset(self.samples[i] for i in indices)
+
+    def for_scoring(self) -> tuple[Literal["test", "val", "all"], "Dataset"]:
+        """The test photos, else the validation photos, else all; and which it was."""
+        for split in ("test", "val"):
+            if samples := [sample for sample in self if sample.split == split]:
+                return split, Dataset(samples)
+        return "all", self
+
+    def for_fitting(self) -> "Dataset":
+        """Every photo but the split that :meth:`for_scoring` picks."""
+        held_out, _ = self.for_scoring()
+        return Dataset(sample for sample in self if sample.split != held_out)

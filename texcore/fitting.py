@@ -1,0 +1,151 @@
+"""The closed-form fit that both model families share."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar, Unpack
+
+import torch
+from torch import Tensor
+
+from texcore.checkpoints.config import MAX_CLASSES, FitRecord
+from texcore.data import Data, Dataset, assign_folds, read_dataset
+from texcore.data.splits import NEVER_HELD_OUT, fold_masks
+from texcore.errors import DataError, InputError, PhotoError, listing
+from texcore.inference import Row, Runner, RunOptions
+from texcore.linear import cross_validate, fit_classifier
+from texcore.messages import track, warn
+from texcore.model import PhotoClassifier
+from texcore.photos import Depth, survey
+from texcore.scores import score
+
+MAX_PHOTOS = 100_000
+ADAPT_PHOTOS = 256  # only these photos' backbone outputs are held in memory at once
+TEN_FOLDS_UP_TO = 2000
+
+M = TypeVar("M", bound=PhotoClassifier)
+
+
+def fit_model(
+    build: Callable[[Sequence[str]], M],
+    data: Data,
+    method: str,
+    seed: int,
+    progress: bool,
+    **options: Unpack[RunOptions],
+) -> M:
+    """Adapt the head without labels, solve the classifier, and estimate its accuracy.
+
+    Args:
+        build: Makes the unfitted model for the given classes.
+    """
+    if not 0 <= seed < 2**63:
+        raise InputError(f"the seed is {seed}; use a whole number from 0 up")
+    dataset = read_dataset(data).for_fitting()
+    _check_classes(dataset)
+    model = build(dataset.classes)
+
+    depth, unreadable = survey(dataset.paths, progress)
+    dataset = _without(dataset, unreadable)
+    if value_range := options.get("value_range"):
+        depth = Depth.fixed(value_range)
+    model.configure(preprocessing=model.config.preprocessing.model_copy(update={"depth": depth}))
+
+    x, damaged = _describe(Runner(model, **options), dataset, seed, progress)
+    dataset = _without(dataset, damaged)
+    model.unreadable = unreadable + damaged
+    if model.unreadable:
+        warn(f"Left out {len(model.unreadable)} unreadable photos")
+
+    _solve(model, x, dataset, method, seed, progress)
+    if progress:
+        print(f"Cross-validated {model.estimate}", file=sys.stderr)
+    return model.eval()
+
+
+def _check_classes(dataset: Dataset) -> None:
+    counts = Counter(sample.label for sample in dataset)
+    if not counts:
+        raise DataError("there are no training photos; add a train split")
+    if len(counts) == 1:
+        raise DataError(
+            f"found only the class {listing(counts)}; give the folder that holds one folder "
+            "for each class, two or more"
+        )
+    if len(counts) > MAX_CLASSES or len(dataset) > MAX_PHOTOS:
+        raise DataError(
+            f"{len(dataset):,} photos in {len(counts):,} classes is over the limit of "
+            f"{MAX_PHOTOS:,} photos and {MAX_CLASSES:,} classes; fit on a sample"
+        )
+    if len({(sample.label, sample.group or i) for i, sample in enumerate(dataset)}) == len(counts):
+        raise DataError("every class has a single photo or group; give each at least two")
+
+
+def _without(dataset: Dataset, errors: list[PhotoError]) -> Dataset:
+    for error in errors:
+        warn(f"Cannot use {error}")
+    paths = {error.path for error in errors}
+    rest = Dataset(sample for sample in dataset if str(sample.path) not in paths)
+    if lost := sorted(set(dataset.classes) - set(rest.classes)):
+        raise DataError(f"no photo of {listing(lost)} can be read; fix the files or their paths")
+    _check_classes(rest)
+    return rest
+
+
+def _describe(
+    runner: Runner, dataset: Dataset, seed: int, progress: bool
+) -> tuple[Tensor, list[PhotoError]]:
+    """Adapt the head on a random sample and describe every photo, in one backbone pass."""
+    order = torch.randperm(len(dataset), generator=torch.Generator().manual_seed(seed)).tolist()
+    paths = dataset.paths
+    rows = runner.run((paths[i] for i in order), runner.stages)
+    errors: dict[int, PhotoError] = {}
+
+    def readable(results: Iterable[Row | PhotoError]) -> Iterator[tuple[int, list[Tensor]]]:
+        for index, row in zip(order, results, strict=True):
+            if isinstance(row, PhotoError):
+                errors[index] = row
+            else:
+                yield index, row.values
+
+    stream = readable(track(rows, "Reading photos", len(order), show=progress))
+    x = torch.empty(len(dataset), runner.head.num_features)
+    size = ADAPT_PHOTOS
+    while chunk := list(islice(stream, size)):
+        indices = torch.tensor([index for index, _ in chunk])
+        stages = [torch.stack(maps) for maps in zip(*(row for _, row in chunk), strict=True)]
+        del chunk
+        with torch.no_grad():
+            if size == ADAPT_PHOTOS:
+                runner.model.head.adapt(stages, seed)
+                runner.refresh_head()
+                size = min(4 * runner.runtime.batch_size, ADAPT_PHOTOS - 1)
+            for part in torch.arange(len(indices)).split(size):
+                maps = [stage[part].to(runner.runtime.device) for stage in stages]
+                x[indices[part]] = runner.head(maps).cpu()
+    if errors:
+        x = x[[i for i in range(len(x)) if i not in errors]]
+    return x, [errors[i] for i in sorted(errors)]
+
+
+def _solve(
+    model: PhotoClassifier, x: Tensor, dataset: Dataset, method: str, seed: int, progress: bool
+) -> None:
+    targets, groups, blocks = dataset.targets(model.classes), dataset.groups(), model.head.blocks
+    folds = assign_folds(targets, groups, 10 if len(x) <= TEN_FOLDS_UP_TO else 5, seed)
+    scored = folds != NEVER_HELD_OUT
+    if not scored.any():
+        raise DataError("no group can be held out without emptying a class; use smaller groups")
+    masks = fold_masks(folds)
+    held_out = track(masks, "Cross-validating", len(masks), show=progress, unit="fold")
+    predicted = cross_validate(x, targets, groups, blocks, held_out, seed)
+    estimate = score(predicted[scored], targets[scored], groups[scored], model.classes)
+    if unscored := [name for name in model.classes if name not in estimate.per_class]:
+        warn(f"The estimate leaves out {listing(unscored)}: a class needs two photos or groups")
+
+    weight, bias = fit_classifier(x, targets, groups, blocks, seed)
+    model.classifier.load_state_dict({"weight": weight, "bias": bias})
+    model.configure(
+        fit=FitRecord(method=method, photos=len(x), seed=seed, folds=len(masks), estimate=estimate)
+    )

@@ -1,0 +1,145 @@
+"""Stream photos through a model: decoding on threads, batches in input order."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
+
+import torch
+from torch import Tensor
+
+from texcore.errors import PhotoError
+from texcore.parallel import THREADS, read_ahead
+from texcore.photos import Depth, Photo, ValueRange, photo_path
+from texcore.runtime import Runtime
+
+if TYPE_CHECKING:
+    from texcore.model import PhotoClassifier
+
+CLOSE_CALL = 0.3  # between the two best logits; bf16 seldom moves their gap by more
+
+
+class RunOptions(TypedDict, total=False):
+    """Keywords of everything that runs a model on photos.
+
+    Attributes:
+        device: ``"auto"`` (the model's GPU, else any CUDA device, else the CPU) or a device.
+        precision: ``"auto"``, ``"fp32"``, ``"bf16"`` or ``"fp16"``, for the backbone.
+        batch_size: 4 on a CPU and 64 on a GPU, unless set.
+        value_range: Black and white for deep photos, in place of the model's.
+    """
+
+    device: str | torch.device
+    precision: str
+    batch_size: int | None
+    value_range: ValueRange | None
+
+
+class Guess(NamedTuple):
+    label: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The answer for one photo.
+
+    Attributes:
+        path: None for an image or array held in memory.
+        top: The likeliest classes, best first.
+        unfamiliar: Reserved; always None.
+    """
+
+    path: str | None
+    label: str
+    probability: float
+    top: tuple[Guess, ...]
+    unfamiliar: bool | None = None
+
+
+class Row(NamedTuple):
+    """One photo's share of a batch's output."""
+
+    path: str | None
+    values: list[Tensor]
+
+
+class Runner:
+    """A model set up for inference, leaving the caller's own untouched."""
+
+    def __init__(self, model: "PhotoClassifier", **options: Unpack[RunOptions]) -> None:
+        if unknown := options.keys() - RunOptions.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        device, home = options.get("device", "auto"), model.classifier.weight.device
+        self.runtime = Runtime.choose(
+            home if device == "auto" and home.type != "cpu" else device,
+            options.get("precision", "auto"),
+            options.get("batch_size"),
+        )
+        automatic = options.get("precision", "auto") == "auto"
+        self.rechecks = automatic and self.runtime.dtype != torch.float32
+        value_range = options.get("value_range")
+        self.depth = Depth.fixed(value_range) if value_range else model.config.preprocessing.depth
+        self.model = model
+        self.backbone = self.runtime.twin(model.backbone, reduced=True)
+        self.refresh_head()
+
+    def refresh_head(self) -> None:
+        """Pick up changes to the model's head and classifier."""
+        self.head = self.runtime.twin(self.model.head, reduced=False)
+        self.classifier = self.runtime.twin(self.model.classifier, reduced=False)
+
+    def stages(self, batch: Tensor) -> list[Tensor]:
+        batch = batch.to(self.runtime.device)
+        if batch.ndim == 4:
+            batch = batch.contiguous(memory_format=torch.channels_last)
+        with self.runtime.autocast():
+            stages: list[Tensor] = self.backbone(batch)
+        return stages
+
+    def descriptors(self, batch: Tensor) -> list[Tensor]:
+        return [self.head(self.stages(batch))]
+
+    def probabilities(self, batch: Tensor) -> list[Tensor]:
+        """Under automatic precision, a close call is decided again in fp32."""
+        logits = self.classifier(self.descriptors(batch)[0])
+        if self.rechecks and logits.shape[1] > 1:
+            best, second = logits.topk(2).values.T
+            close = (best - second < CLOSE_CALL).cpu()
+            if close.any():
+                logits[close] = self.classifier(self.head(self._exact.stages(batch[close])))
+        return [logits.softmax(1)]
+
+    @cached_property
+    def _exact(self) -> "Runner":
+        return Runner(self.model, device=self.runtime.device, precision="fp32")
+
+    def run(
+        self, photos: Iterable[Photo], step: Callable[[Tensor], list[Tensor]]
+    ) -> Iterator[Row | PhotoError]:
+        """Yield each photo's rows of ``step(batch)``, on the CPU, or its error."""
+        size = self.runtime.batch_size
+        waiting: list[tuple[Photo, Tensor | PhotoError]] = []
+        for item in read_ahead(self._prepare, photos, ahead=size + 2 * THREADS):
+            waiting.append(item)
+            if len(waiting) == size:
+                yield from self._flush(waiting, step)
+                waiting = []
+        yield from self._flush(waiting, step)
+
+    def _prepare(self, photo: Photo) -> Tensor:
+        return self.model.prepare(photo, self.depth)
+
+    def _flush(
+        self,
+        waiting: list[tuple[Photo, Tensor | PhotoError]],
+        step: Callable[[Tensor], list[Tensor]],
+    ) -> list[Row | PhotoError]:
+        inputs = [item for _, item in waiting if isinstance(item, Tensor)]
+        with torch.no_grad():
+            outputs = [output.cpu() for output in step(torch.stack(inputs))] if inputs else []
+        rows = zip(*outputs, strict=True)
+        return [
+            item if isinstance(item, PhotoError) else Row(photo_path(photo), list(next(rows)))
+            for photo, item in waiting
+        ]

@@ -1,0 +1,142 @@
+"""What every model is: photo → backbone → head → descriptor → linear classifier."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar, Unpack
+
+import torch
+from torch import Tensor, nn
+
+from texcore.checkpoints.cards import model_card
+from texcore.checkpoints.config import Config, validating
+from texcore.checkpoints.storage import write_checkpoint
+from texcore.errors import InputError, PhotoError
+from texcore.inference import Guess, Prediction, Row, Runner, RunOptions
+from texcore.linear import Block
+from texcore.photos import Depth, Photo, Photos, each_photo
+from texcore.scores import Scores
+
+T = TypeVar("T")
+
+
+class Head(nn.Module, ABC):
+    """Turns a backbone's list of outputs into descriptors of shape (B, D)."""
+
+    blocks: list[Block]
+
+    @abstractmethod
+    def adapt(self, stages: Sequence[Tensor], seed: int) -> None:
+        """Set the weights from the backbone's outputs for some photos, without labels."""
+
+    @property
+    def num_features(self) -> int:
+        return sum(block.size for block in self.blocks)
+
+
+class PhotoClassifier(nn.Module, ABC):
+    """The base of both model families.
+
+    Attributes:
+        unreadable: The photos that the fit which made this model left out. Never saved.
+    """
+
+    def __init__(self, config: Config, backbone: nn.Module, head: Head) -> None:
+        super().__init__()
+        self.config = config
+        self.backbone = backbone
+        self.head = head
+        self.classifier = nn.Linear(head.num_features, len(config.classes))
+        self.unreadable: list[PhotoError] = []
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.config.classes)
+
+    @property
+    def estimate(self) -> Scores | None:
+        """The cross-validated scores of the fit, if there was one."""
+        return self.config.fit.estimate if self.config.fit else None
+
+    def configure(self, **changes: object) -> None:
+        """Replace fields of the config that do not alter the network's shape."""
+        with validating("invalid setting"):
+            self.config = type(self.config).model_validate({**dict(self.config), **changes})
+
+    def reset_classifier(self, classes: Sequence[str]) -> None:
+        """Start an untrained classifier for other classes."""
+        self.configure(classes=tuple(classes), fit=None)
+        self.classifier = nn.Linear(self.head.num_features, len(classes)).to(self.classifier.weight)
+
+    @abstractmethod
+    def prepare(self, photo: Photo, depth: Depth) -> Tensor:
+        """:meth:`transform`, under a given value range."""
+
+    def transform(self, photo: Photo) -> Tensor:
+        """One photo as a tensor of fixed shape. The model takes a stack of these."""
+        return self.prepare(photo, self.config.preprocessing.depth)
+
+    def forward_features(self, batch: Tensor) -> list[Tensor]:
+        stages: list[Tensor] = self.backbone(batch)
+        return stages
+
+    def forward_head(self, stages: Sequence[Tensor], pre_logits: bool = False) -> Tensor:
+        descriptors: Tensor = self.head(stages)
+        return descriptors if pre_logits else self.classifier(descriptors)
+
+    def forward(self, batch: Tensor) -> Tensor:
+        """Logits of shape (B, classes)."""
+        return self.forward_head(self.forward_features(batch))
+
+    def predict(
+        self, photos: Photos, top: int = 3, **options: Unpack[RunOptions]
+    ) -> list[Prediction]:
+        """One prediction for each photo, in order.
+
+        Args:
+            photos: Files, folders, PIL images, arrays or tensors; one, or an iterable.
+            top: How many classes to list in ``Prediction.top``.
+
+        Raises:
+            PhotoError: At the first unreadable photo. :meth:`predict_stream` carries on.
+        """
+        return list(_raising(self.predict_stream(photos, top, **options)))
+
+    def predict_stream(
+        self, photos: Photos, top: int = 3, **options: Unpack[RunOptions]
+    ) -> Iterator[Prediction | PhotoError]:
+        """Like :meth:`predict`, but lazy, and an unreadable photo yields its error."""
+        if top < 1:
+            raise InputError(f"top is {top}; it must be at least 1")
+        runner = Runner(self, **options)
+        rows = runner.run(each_photo(photos), runner.probabilities)
+        return (row if isinstance(row, PhotoError) else self._prediction(row, top) for row in rows)
+
+    def embed(self, photos: Photos, **options: Unpack[RunOptions]) -> Tensor:
+        """Descriptors of shape (N, D), on the CPU. Takes and raises as :meth:`predict` does."""
+        runner = Runner(self, **options)
+        rows = [
+            row.values[0] for row in _raising(runner.run(each_photo(photos), runner.descriptors))
+        ]
+        return torch.stack(rows) if rows else torch.empty(0, self.head.num_features)
+
+    def save_pretrained(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a self-contained checkpoint. If interrupted, an older one there stays whole."""
+        card = model_card(self.config, type(self))
+        write_checkpoint(Path(folder), self.config, self.state_dict(), card, overwrite)
+
+    def _prediction(self, row: Row, top: int) -> Prediction:
+        probabilities, indices = row.values[0].topk(min(top, len(self.config.classes)))
+        guesses = tuple(
+            Guess(self.config.classes[index], probability)
+            for index, probability in zip(indices.tolist(), probabilities.tolist(), strict=True)
+        )
+        return Prediction(row.path, *guesses[0], guesses)
+
+
+def _raising(results: Iterable[T | PhotoError]) -> Iterator[T]:
+    for result in results:
+        if isinstance(result, PhotoError):
+            raise result
+        yield result
