@@ -1,0 +1,3 @@
+from graphten.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,59 @@
+"""The ``graphten`` command. Each command imports torch only once it runs."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from graphten import __version__
+from graphten.cli import evaluate, features, fit, list_models, predict
+from texcore.errors import InputError
+from texcore.messages import printable
+
+COMMANDS = {
+    "predict": predict,
+    "fit": fit,
+    "evaluate": evaluate,
+    "features": features,
+    "list": list_models,
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Return 0 if all was done, 1 if some input failed, and 2 for wrong usage."""
+    args = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status: int = COMMANDS[args.command].run(args)
+        sys.stdout.flush()
+    except InputError as error:
+        return _fail(str(error), 2)
+    except BrokenPipeError:  # as in `| head`; spare Python's own flush at exit the same error
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        return _fail(
+            ": ".join(map(str, filter(None, [error.filename, error.strerror or error]))), 2
+        )
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="graphten", description="Recognise materials and textures in photos."
+    )
+    parser.add_argument("--version", action="version", version=f"graphten {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        summary = module.__doc__
+        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    return parser
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"graphten: {printable(message)}", file=sys.stderr)
+    return status

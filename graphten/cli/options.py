@@ -1,0 +1,71 @@
+"""Arguments that several commands share."""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from graphten.names import DEFAULT_MODEL
+
+if TYPE_CHECKING:
+    from texcore.inference import RunOptions
+    from texcore.model import PhotoClassifier
+
+
+def add_photos(parser: ArgumentParser) -> None:
+    parser.add_argument("photos", nargs="+", metavar="PHOTOS", help="files or folders")
+
+
+def add_data(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        help="a folder of class folders, one with train/val/test inside, "
+        "or a CSV with the columns path and label",
+    )
+
+
+def add_model(parser: ArgumentParser, required: bool = False) -> None:
+    parser.add_argument(
+        "--model",
+        default=DEFAULT_MODEL,
+        required=required,
+        help="a folder, a name from 'graphten list', or a Hub owner/repo"
+        + ("" if required else " (default: %(default)s)"),
+    )
+
+
+def add_output(parser: ArgumentParser, metavar: str, description: str) -> None:
+    parser.add_argument("--out", required=True, metavar=metavar, help=description)
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
+
+
+def add_format(parser: ArgumentParser, *others: str) -> None:
+    parser.add_argument("--format", choices=("table", *others), default="table")
+
+
+def add_runtime(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("running")
+    group.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:1 or mps")
+    group.add_argument("--precision", choices=("auto", "fp32", "bf16", "fp16"), default="auto")
+    group.add_argument("--batch-size", type=int, metavar="N", help="default: 4 on a CPU, else 64")
+    group.add_argument(
+        "--value-range",
+        nargs=2,
+        type=float,
+        metavar=("BLACK", "WHITE"),
+        help="of 16-bit and float photos, such as 0 4095",
+    )
+
+
+def run_options(args: Namespace) -> "RunOptions":
+    return {
+        "device": args.device,
+        "precision": args.precision,
+        "batch_size": args.batch_size,
+        "value_range": args.value_range and tuple(args.value_range),
+    }
+
+
+def load_model(args: Namespace) -> "PhotoClassifier":
+    from graphten.model import GraphTEN
+
+    return GraphTEN.from_pretrained(args.model)

@@ -1,0 +1,170 @@
+"""The GraphTEN network."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from PIL import Image
+from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
+
+from graphten import backbones
+from graphten.config import BackboneConfig, GraphTENConfig, HeadConfig, ImagePreprocessing
+from graphten.head import GraphHead
+from graphten.names import BUNDLED, DEFAULT_BACKBONE, DEFAULT_MODEL, DEFAULT_SIZE
+from texcore.checkpoints.cards import model_card
+from texcore.checkpoints.config import validating
+from texcore.checkpoints.locating import bundled_in, locate
+from texcore.checkpoints.storage import load_weights, read_config, write_checkpoint
+from texcore.errors import CheckpointError, InputError
+from texcore.model import PhotoClassifier
+from texcore.photos import Depth, Photo, read_photo
+
+PAPER_BACKBONE = "resnet50.tv_in1k"
+PAPER_HEAD = {"windows": (3, 5, 7), "window_weights": (0.35, 0.45, 0.2), "pooling": "plain"}
+
+
+class GraphTEN(PhotoClassifier):
+    """A backbone, the two graphs, patch encoding and a linear classifier.
+
+    The head starts untrained: see :func:`graphten.fit` and :meth:`from_pretrained`.
+
+    Args:
+        backbone: A timm name, or a module that returns stage maps (B, C, H, W), finest
+            first, as a list or dict. A module gets ImageNet-normalised input.
+        num_classes: Names the classes ``"0"``, ``"1"`` and so on, in place of ``classes``.
+        classes: The class names.
+        pretrained: Whether to download a timm backbone's weights.
+        image_size: The side to which photos are resized.
+        **head: Fields of :class:`~graphten.config.HeadConfig`. ``context_graph``,
+            ``multi_stage_graph`` and ``patch_encoding`` switch the three parts off.
+
+    Shapes:
+        (B, 3, H, W) → logits (B, classes).
+    """
+
+    config: GraphTENConfig
+    head: GraphHead
+
+    def __init__(
+        self,
+        backbone: str | nn.Module = DEFAULT_BACKBONE,
+        num_classes: int | None = None,
+        *,
+        classes: Sequence[str] | None = None,
+        pretrained: bool = True,
+        image_size: int = DEFAULT_SIZE,
+        **head: Any,
+    ) -> None:
+        if classes is None:
+            classes = [str(i) for i in range(num_classes or 0)]
+        if not len(classes) or num_classes not in (None, len(classes)):
+            raise InputError("give num_classes or classes, or call GraphTEN.from_pretrained()")
+        name, mean, std = None, IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+        if isinstance(backbone, str):
+            name, record = backbones.describe_timm(backbone)
+            mean, std = record.mean, record.std
+        with validating("invalid setting"):
+            preprocessing = ImagePreprocessing(size=image_size, mean=mean, std=std)
+            head_config = HeadConfig(**head)
+            weights = backbones.download_weights(name) if name and pretrained else None
+            config = GraphTENConfig(
+                classes=tuple(classes),
+                preprocessing=preprocessing,
+                backbone=BackboneConfig(
+                    name=name,
+                    stages=2 if head_config.has_nodes else 1,
+                    revision=weights.parent.name if weights else None,
+                ),
+                head=head_config,
+            )
+        self._assemble(config, backbone if isinstance(backbone, nn.Module) else weights)
+
+    @classmethod
+    def paper(cls, num_classes: int | None = None, **options: Any) -> Self:
+        """The paper's ResNet-50 network, head untrained. Takes the constructor's keywords."""
+        return cls(num_classes=num_classes, **{"backbone": PAPER_BACKBONE, **PAPER_HEAD, **options})
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        source: str | os.PathLike[str] = DEFAULT_MODEL,
+        *,
+        backbone: nn.Module | None = None,
+        revision: str | None = None,
+    ) -> Self:
+        """Load a checkpoint, on the CPU and in eval mode.
+
+        Args:
+            source: A bundled name (see ``graphten list``), a folder, or a Hub ``owner/repo``.
+            backbone: For a model built on a module of your own, such a module. Its weights
+                are replaced with the stored ones.
+            revision: A branch, tag or commit of the Hub repo.
+        """
+        folder = locate(source, bundled_in(BUNDLED), revision)
+        config = read_config(folder, GraphTENConfig)
+        name, stored = config.backbone.name, config.backbone.stored
+        if (name is None) == (backbone is None):
+            raise CheckpointError(
+                f"{source} was built on {name}; leave out backbone="
+                if name
+                else f"{source} was built on a module of your own; load it in Python with "
+                "GraphTEN.from_pretrained(..., backbone=module)"
+            )
+        weights = None
+        if name and not stored:
+            weights = backbones.download_weights(name, config.backbone.revision)
+        model = cls.__new__(cls)
+        with torch.random.fork_rng(devices=[]):
+            model._assemble(config, weights if backbone is None else backbone)
+        load_weights(folder, model, model._tensors(with_backbone=weights is None))
+        model.configure(backbone=config.backbone.model_copy(update={"stored": True}))
+        return model.eval()
+
+    def save_head(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Save a small checkpoint that names its backbone by Hub commit instead of holding it."""
+        spec = self.config.backbone
+        if not spec.name or not spec.revision or not self._backbone_is_as_published(spec.name):
+            raise CheckpointError("the backbone is not a published one; use save_pretrained")
+        config = self.config.model_copy(
+            update={"backbone": spec.model_copy(update={"stored": False})}
+        )
+        tensors = self._tensors(with_backbone=False)
+        write_checkpoint(Path(folder), config, tensors, model_card(config, type(self)), overwrite)
+
+    def prepare(self, photo: Photo, depth: Depth) -> Tensor:
+        spec = self.config.preprocessing
+        image = read_photo(photo, depth, min_side=2 * spec.size)
+        image = image.resize((spec.size, spec.size), Image.Resampling.BICUBIC, reducing_gap=3)
+        # NumPy, because a torch operation would start a thread pool for each decoding thread
+        pixels = np.asarray(image.convert("RGB")).transpose(2, 0, 1).astype(np.float32, order="C")
+        pixels -= 255 * np.array(spec.mean, np.float32)[:, None, None]
+        pixels /= 255 * np.array(spec.std, np.float32)[:, None, None]
+        return torch.from_numpy(pixels)
+
+    def _assemble(self, config: GraphTENConfig, source: nn.Module | Path | None) -> None:
+        """Build on the user's module, or on the config's timm model with these weights or none."""
+        spec, size = config.backbone, config.preprocessing.size
+        backbone = (
+            backbones.Stages(source, spec.stages)
+            if isinstance(source, nn.Module)
+            else backbones.create_timm(spec.name or "", spec.stages, size, source)
+        )
+        head = GraphHead(backbones.stage_channels(backbone, size), config.head)
+        super().__init__(config, backbone, head)
+
+    def _tensors(self, with_backbone: bool) -> dict[str, Tensor]:
+        state = self.state_dict()
+        return {k: v for k, v in state.items() if with_backbone or not k.startswith("backbone.")}
+
+    def _backbone_is_as_published(self, name: str) -> bool:
+        spec = self.config.backbone
+        weights = backbones.download_weights(name, spec.revision)
+        published = backbones.create_timm(
+            name, spec.stages, self.config.preprocessing.size, weights
+        )
+        ours = self.backbone.state_dict()
+        return all(torch.equal(v, ours[k].cpu()) for k, v in published.state_dict().items())

@@ -1,0 +1,43 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from graphten import fit
+from tests.helpers import SHARED, SMALL, write_photos
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """Class folders of brick, grass and gravel tiles. Tests must not change it."""
+    return write_photos(tmp_path_factory.mktemp("photos"))
+
+
+@pytest.fixture(scope="session")
+def model(photos):
+    """Tests must not change it."""
+    return fit(photos, **SMALL)
+
+
+@pytest.fixture(scope="session")
+def checkpoint(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("checkpoint")
+    model.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the data sets in ../shared/data")
+    return SHARED
+
+
+@pytest.fixture
+def offline(tmp_path):
+    """The environment of a machine with no network and an empty model cache."""
+    cache = str(tmp_path / "hf")
+    return {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": cache, "HF_HUB_CACHE": cache}
