@@ -139,7 +139,6 @@ class GraphTEN(PhotoClassifier):
         spec = self.config.preprocessing
         image = read_photo(photo, depth, min_side=2 * spec.size)
         image = image.resize((spec.size, spec.size), Image.Resampling.BICUBIC, reducing_gap=3)
-        # NumPy, because a torch operation would start a thread pool for each decoding thread
         pixels = np.asarray(image.convert("RGB")).transpose(2, 0, 1).astype(np.float32, order="C")
         pixels -= 255 * np.array(spec.mean, np.float32)[:, None, None]
         pixels /= 255 * np.array(spec.std, np.float32)[:, None, None]

@@ -16,12 +16,12 @@ from texcore.errors import DataError, InputError, PhotoError, listing
 from texcore.inference import Row, Runner, RunOptions
 from texcore.linear import cross_validate, fit_classifier
 from texcore.messages import track, warn
-from texcore.model import PhotoClassifier
+from texcore.model import Head, PhotoClassifier
 from texcore.photos import Depth, survey
 from texcore.scores import score
 
 MAX_PHOTOS = 100_000
-ADAPT_PHOTOS = 256  # only these photos' backbone outputs are held in memory at once
+HEAD_BATCH = 16
 TEN_FOLDS_UP_TO = 2000
 
 M = TypeVar("M", bound=PhotoClassifier)
@@ -62,6 +62,16 @@ def fit_model(
     if progress:
         print(f"Cross-validated {model.estimate}", file=sys.stderr)
     return model.eval()
+
+
+@torch.no_grad()
+def describe_stages(head: Head, stages: Sequence[Tensor], device: torch.device) -> Tensor:
+    """Run ``head``, which is on ``device``, over any number of photos' backbone outputs."""
+    x = torch.empty(len(stages[0]), head.num_features)
+    for start in range(0, len(x), HEAD_BATCH):
+        part = slice(start, start + HEAD_BATCH)
+        x[part] = head([stage[part].to(device) for stage in stages])
+    return x
 
 
 def _check_classes(dataset: Dataset) -> None:
@@ -111,19 +121,16 @@ def _describe(
 
     stream = readable(track(rows, "Reading photos", len(order), show=progress))
     x = torch.empty(len(dataset), runner.head.num_features)
-    size = ADAPT_PHOTOS
-    while chunk := list(islice(stream, size)):
-        indices = torch.tensor([index for index, _ in chunk])
+    adapted = False
+    while chunk := list(islice(stream, HEAD_BATCH if adapted else runner.head.adapt_photos)):
+        indices = [index for index, _ in chunk]
         stages = [torch.stack(maps) for maps in zip(*(row for _, row in chunk), strict=True)]
         del chunk
-        with torch.no_grad():
-            if size == ADAPT_PHOTOS:
-                runner.model.head.adapt(stages, seed)
-                runner.refresh_head()
-                size = min(4 * runner.runtime.batch_size, ADAPT_PHOTOS - 1)
-            for part in torch.arange(len(indices)).split(size):
-                maps = [stage[part].to(runner.runtime.device) for stage in stages]
-                x[indices[part]] = runner.head(maps).cpu()
+        if not adapted:
+            runner.model.head.adapt(stages, seed)
+            runner.refresh_head()
+            adapted = True
+        x[indices] = describe_stages(runner.head, stages, runner.runtime.device)
     if errors:
         x = x[[i for i in range(len(x)) if i not in errors]]
     return x, [errors[i] for i in sorted(errors)]

@@ -25,6 +25,8 @@ class Head(nn.Module, ABC):
     """Turns a backbone's list of outputs into descriptors of shape (B, D)."""
 
     blocks: list[Block]
+    adapt_photos = 256
+    """How many photos :meth:`adapt` wants at most. Their backbone outputs are held in memory."""
 
     @abstractmethod
     def adapt(self, stages: Sequence[Tensor], seed: int) -> None:

@@ -1,10 +1,13 @@
 """Work ahead on threads, in order and in bounded memory."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+import torch
 
 from texcore.errors import PhotoError
 
@@ -12,6 +15,27 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 THREADS = min(os.cpu_count() or 1, 8)
+
+
+def serial_workers(count: int) -> ThreadPoolExecutor:
+    """Threads on which torch runs single-threaded, so that they do not each start a team."""
+    threads = torch.get_num_threads()
+    ready = threading.Barrier(count + 1)
+
+    def start() -> None:
+        torch.get_num_threads()  # a thread's first call would undo the next line
+        torch.set_num_threads(1)
+        ready.wait()
+
+    pool = ThreadPoolExecutor(count)
+    for _ in range(count):
+        pool.submit(start)
+    try:
+        ready.wait()
+    finally:
+        ready.abort()  # frees the workers if we were interrupted
+        torch.set_num_threads(threads)  # the workers' calls also set the default for new threads
+    return pool
 
 
 def read_ahead(
@@ -26,7 +50,7 @@ def read_ahead(
             return item, PhotoError(error.path, error.reason)  # drops the frames and their pixels
 
     pending: deque[Future[tuple[T, R | PhotoError]]] = deque()
-    pool = ThreadPoolExecutor(THREADS)
+    pool = serial_workers(THREADS)
     try:
         for item in items:
             pending.append(pool.submit(attempt, item))

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from graphten import __version__
-from graphten.cli import evaluate, features, fit, list_models, predict
+from graphten.cli import benchmark, evaluate, features, fit, list_models, predict
 from texcore.errors import InputError
 from texcore.messages import printable
 
@@ -17,6 +17,7 @@ COMMANDS = {
     "evaluate": evaluate,
     "features": features,
     "list": list_models,
+    "benchmark": benchmark,
 }
 
 

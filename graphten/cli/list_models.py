@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from graphten.cli import options
 from graphten.cli.output import print_table
-from graphten.names import BUNDLED, DEFAULT_MODEL
+from graphten.names import DEFAULT_MODEL
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,13 +13,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from graphten.config import GraphTENConfig
-    from texcore.checkpoints.locating import bundled_in
-    from texcore.checkpoints.storage import read_config
+    from graphten.catalogue import bundled, config_of
 
     entries = []
-    for name, folder in bundled_in(BUNDLED).items():
-        config = read_config(folder, GraphTENConfig)
+    for name, folder in bundled().items():
+        config = config_of(folder)
         assert config.fit
         assert config.credit
         entries.append(

@@ -1,9 +1,10 @@
 """Arguments that several commands share."""
 
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from graphten.names import DEFAULT_MODEL
+from graphten.names import DEFAULT_BACKBONE, DEFAULT_MODEL, DEFAULT_SIZE, NETWORK_METHODS
+from texcore.errors import InputError
 
 if TYPE_CHECKING:
     from texcore.inference import RunOptions
@@ -42,6 +43,12 @@ def add_format(parser: ArgumentParser, *others: str) -> None:
     parser.add_argument("--format", choices=("table", *others), default="table")
 
 
+def add_network(parser: ArgumentParser) -> None:
+    parser.add_argument("--backbone", help=f"a timm name (default: {DEFAULT_BACKBONE})")
+    parser.add_argument("--image-size", type=int, metavar="PX", help=f"default: {DEFAULT_SIZE}")
+    parser.add_argument("--seed", type=int, default=0)
+
+
 def add_runtime(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("running")
     group.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:1 or mps")
@@ -65,7 +72,16 @@ def run_options(args: Namespace) -> "RunOptions":
     }
 
 
-def load_model(args: Namespace) -> "PhotoClassifier":
-    from graphten.model import GraphTEN
+def network_options(args: Namespace) -> dict[str, Any]:
+    """The network's options that were given."""
+    given = {name: getattr(args, name) for name in ("backbone", "image_size")}
+    given = {name: value for name, value in given.items() if value is not None}
+    if given and args.method not in NETWORK_METHODS:
+        raise InputError(f"--method {args.method} has no network; drop --backbone and --image-size")
+    return given
 
-    return GraphTEN.from_pretrained(args.model)
+
+def load_model(args: Namespace) -> "PhotoClassifier":
+    from graphten.catalogue import load
+
+    return load(args.model)

@@ -1,17 +1,19 @@
 """Fit a GraphTEN without gradient steps."""
 
 from collections.abc import Sequence
-from typing import Unpack
+from typing import Any, Unpack
 
 import torch
 from torch import nn
 
 from graphten.model import GraphTEN
-from graphten.names import DEFAULT_BACKBONE, DEFAULT_SIZE
+from graphten.names import DEFAULT_BACKBONE, DEFAULT_SIZE, NETWORK_METHODS
 from texcore.data import Data
 from texcore.errors import InputError
 from texcore.fitting import fit_model
 from texcore.inference import RunOptions
+
+PARTS = ("context_graph", "multi_stage_graph", "patch_encoding")
 
 
 def fit(
@@ -43,21 +45,27 @@ def fit(
         The model, in eval mode. Its ``estimate`` holds the cross-validated scores, and its
         ``unreadable`` the photos left out.
     """
-    if method not in ("graphten", "linear"):
-        raise InputError(f"unknown method {method!r}; use graphten or linear")
-    full = method == "graphten"
+    parts = dict(zip(PARTS, (context_graph, multi_stage_graph, patch_encoding), strict=True))
 
     def build(classes: Sequence[str]) -> GraphTEN:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return GraphTEN(
-                backbone,
-                classes=classes,
+            return unfitted(
+                classes,
+                method,
+                backbone=backbone,
                 pretrained=pretrained,
                 image_size=image_size,
-                context_graph=full and context_graph,
-                multi_stage_graph=full and multi_stage_graph,
-                patch_encoding=full and patch_encoding,
+                **parts,
             )
 
     return fit_model(build, data, method, seed, progress, **options)
+
+
+def unfitted(classes: Sequence[str], method: str, **network: Any) -> GraphTEN:
+    """The network that ``method`` fits."""
+    if method not in NETWORK_METHODS:
+        raise InputError(f"unknown method {method!r}; use graphten or linear, or texton.fit")
+    if method == "linear":
+        network |= dict.fromkeys(PARTS, False)
+    return GraphTEN(classes=classes, **network)

@@ -45,8 +45,13 @@ def read_family(folder: Path) -> object:
 
 
 def read_config(folder: Path, config_type: type[C]) -> C:
+    config = _read_json(folder)
+    if (family := config.get("family")) != config_type.model_fields["family"].default:
+        raise CheckpointError(
+            f"{folder} holds a {family!r} model; load it with that package's from_pretrained"
+        )
     with validating(f"{folder / CONFIG} is not a valid config", CheckpointError):
-        return config_type.model_validate(_read_json(folder))
+        return config_type.model_validate(config)
 
 
 def load_weights(folder: Path, module: nn.Module, expected: Mapping[str, Tensor]) -> None:

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from graphten import GraphTEN, InputError, evaluate, fit
 from tests.helpers import DEVICES, MATERIALS, SMALL, tile, write_photos
 from texcore import fitting
+from texcore.model import Head
 
 NEW = [tile(material, 20) for material in MATERIALS]
 
@@ -17,7 +18,7 @@ NEW = [tile(material, 20) for material in MATERIALS]
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("method", ["graphten", "linear"])
 def test_a_fitted_model_recognises_new_photos(photos, tmp_path, monkeypatch, method, device):
-    monkeypatch.setattr(fitting, "ADAPT_PHOTOS", 10)
+    monkeypatch.setattr(Head, "adapt_photos", 10)
     model = fit(photos, method=method, device=device, **SMALL)
     result = evaluate(model, write_photos(tmp_path, range(10, 25)))
     assert (result.split, result.scores.photos) == ("all", 45)

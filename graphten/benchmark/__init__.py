@@ -1,0 +1,1 @@
+"""The papers' evaluation protocols, and the methods to compare under them."""
