@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from graphten.model import GraphTEN as GraphTEN
     from graphten.training.closed_form import fit as fit
+    from graphten.training.datamodule import MaterialDataModule as MaterialDataModule
+    from graphten.training.module import GraphTENModule as GraphTENModule
+    from graphten.training.runs import train as train
     from texcore.errors import InputError as InputError
     from texcore.errors import PhotoError as PhotoError
     from texcore.evaluation import evaluate as evaluate
@@ -18,6 +21,9 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "GraphTEN": "graphten.model",
+    "GraphTENModule": "graphten.training.module",
+    "MaterialDataModule": "graphten.training.datamodule",
+    "train": "graphten.training.runs",
     "InputError": "texcore.errors",
     "PhotoError": "texcore.errors",
     "Prediction": "texcore.inference",

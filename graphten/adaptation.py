@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from graphten.nn import PatchEncoding, PrimitiveCorrelation, to_nodes
+from graphten.nn.edges import mask_at
 
 NODES = 16_384  # enough for the covariance of 2,048 channels
 CHUNK = 16
@@ -15,38 +16,49 @@ SHARPNESS = 8.0  # smoothing × the mean squared distance to the nearest codewor
 MESSAGE_GAIN = 0.5
 
 
-def channel_statistics(maps: Tensor) -> tuple[Tensor, Tensor]:
-    """Each channel's mean and inverse deviation, over all positions.
+def channel_statistics(maps: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Each channel's mean and inverse deviation, over all positions inside the mask.
 
     Positions are many even when photos are few. Nearly dead channels are not blown up.
     """
-    chunks = maps.split(CHUNK)
-    count = maps[:, 0].numel()
-    mean = torch.stack([c.float().sum((0, 2, 3)) for c in chunks]).sum(0) / count
-    squares = [(c.float() - mean[:, None, None]).square().sum((0, 2, 3)) for c in chunks]
-    deviation = (torch.stack(squares).sum(0) / count).sqrt()
+    shares = _shares(maps, mask)
+
+    def average(compute: Callable[[Tensor], Tensor]) -> Tensor:
+        chunks = zip(maps.split(CHUNK), shares.split(CHUNK), strict=True)
+        sums = [(compute(chunk.float()) * share).sum((0, 2, 3)) for chunk, share in chunks]
+        return torch.stack(sums).sum(0) / shares.sum()
+
+    mean = average(lambda x: x)
+    deviation = average(lambda x: (x - mean[:, None, None]).square()).sqrt()
     return mean, 1 / (deviation + 0.05 * deviation.mean() + 1e-8)
 
 
 def adapt_correlation(
-    module: PrimitiveCorrelation, fine: Tensor, coarse: Tensor, generator: torch.Generator
+    module: PrimitiveCorrelation,
+    fine: Tensor,
+    coarse: Tensor,
+    mask: Tensor | None,
+    generator: torch.Generator,
 ) -> Tensor:
     """Whiten both stages into one shared space, and fuse along the main axes of the result.
 
     Returns:
         A sample of the fused nodes, (N, width).
     """
-    share = min(1.0, NODES / fine[:, 0].numel())
+    inside = _shares(fine, mask) > 0
+    chance = NODES / inside.sum()
 
-    def sample(compute: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]) -> Tensor:
+    def sample(compute: Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]) -> Tensor:
         rows = []
-        for chunk in zip(fine.split(CHUNK), coarse.split(CHUNK), strict=True):
-            nodes = to_nodes(torch.cat(compute(*(c.float() for c in chunk)), 1)).flatten(0, 1)
-            rows.append(nodes[torch.rand(len(nodes), generator=generator) < share])
+        for part in torch.arange(len(fine)).split(CHUNK):
+            chunk = fine[part].float(), coarse[part].float(), None if mask is None else mask[part]
+            nodes = to_nodes(torch.cat(compute(*chunk), 1)).flatten(0, 1)
+            drawn = torch.rand(len(nodes), generator=generator) < chance
+            rows.append(nodes[drawn & inside[part].flatten()])
         return torch.cat(rows)
 
     width = module.project_fine.out_channels
-    pairs = sample(lambda f, c: (f, interpolate(c, f.shape[2:])))
+    pairs = sample(lambda f, c, _: (f, interpolate(c, f.shape[2:])))
     a, b = pairs.split([fine.shape[1], coarse.shape[1]], 1)
     to_a, to_b = _whitening(a, width), _whitening(b, width)
     # Distances between stages mean something only once their axes agree. Rotating both onto
@@ -86,6 +98,10 @@ def adapt_encoding(module: PatchEncoding, nodes: Tensor, generator: torch.Genera
         )
     module.codebook.copy_(centres)
     module.log_smoothing.fill_((SHARPNESS / (distances.square().mean() + 1e-3)).log())
+
+
+def _shares(maps: Tensor, mask: Tensor | None) -> Tensor:
+    return torch.ones(maps[:, :1].shape) if mask is None else mask_at(mask, maps)
 
 
 def _whitening(nodes: Tensor, width: int) -> Tensor:

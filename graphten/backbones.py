@@ -1,6 +1,7 @@
 """Backbones, as modules that return their last stage maps, finest first."""
 
 import difflib
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from timm.models import PretrainedCfg, get_pretrained_cfg
 from torch import Tensor, nn
 
+from graphten.nn.edges import mask_at
 from texcore.checkpoints.locating import download
 from texcore.checkpoints.storage import WEIGHTS
 from texcore.errors import InputError, first_line
@@ -25,7 +27,20 @@ REVISIONS = {
 VIT_MODULES = ("vision_transformer", "deit", "beit", "eva")
 
 
-class Stages(nn.Module):
+class Backbone(nn.Module, ABC):
+    """A fourth input channel is a mask. It follows the maps, on the finest one's grid."""
+
+    @abstractmethod
+    def maps(self, x: Tensor) -> list[Tensor]: ...
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        if x.shape[1] != 4:
+            return self.maps(x)
+        maps = self.maps(x[:, :3].contiguous(memory_format=torch.channels_last))
+        return [*maps, mask_at(x[:, 3:], maps[-2:][0])]
+
+
+class Stages(Backbone):
     """The last maps of a module that returns one map, or a list or dict of them."""
 
     def __init__(self, network: nn.Module, count: int) -> None:
@@ -34,7 +49,7 @@ class Stages(nn.Module):
         self.count = count
         self.channels_last = getattr(network, "output_fmt", None) == "NHWC"
 
-    def forward(self, x: Tensor) -> list[Tensor]:
+    def maps(self, x: Tensor) -> list[Tensor]:
         out = self.network(x)
         if isinstance(out, Tensor):
             out = [out]
@@ -42,7 +57,7 @@ class Stages(nn.Module):
         return [m.permute(0, 3, 1, 2) for m in maps] if self.channels_last else maps
 
 
-class TransformerStages(nn.Module):
+class TransformerStages(Backbone):
     """A ViT's normalised tokens at three quarters of its depth and at its end.
 
     Ahead of the two maps comes the class token, as a 1 × 1 map.
@@ -55,7 +70,7 @@ class TransformerStages(nn.Module):
         self.indices = sorted({max(0, depth * 3 // 4 - 1), depth - 1})[-count:]
         self.class_token = count > 1 and network.num_prefix_tokens > 0
 
-    def forward(self, x: Tensor) -> list[Tensor]:
+    def maps(self, x: Tensor) -> list[Tensor]:
         outputs = self.network.forward_intermediates(
             x,
             self.indices,

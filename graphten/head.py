@@ -10,6 +10,7 @@ from torch.nn.functional import normalize
 from graphten import adaptation
 from graphten.config import HeadConfig
 from graphten.nn import PatchEncoding, PrimitiveCorrelation
+from graphten.nn.edges import mask_at
 from texcore.linear import Block
 from texcore.model import Head
 
@@ -30,8 +31,8 @@ class Standardise(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return normalize((x - self.mean) * self.scale, eps=1e-4)
 
-    def adapt(self, maps: Tensor) -> None:
-        self.mean, self.scale = adaptation.channel_statistics(maps)
+    def adapt(self, maps: Tensor, mask: Tensor | None) -> None:
+        self.mean, self.scale = adaptation.channel_statistics(maps, mask)
 
 
 class GraphHead(Head):
@@ -43,6 +44,7 @@ class GraphHead(Head):
 
     def __init__(self, channels: Sequence[int], config: HeadConfig) -> None:
         super().__init__()
+        self.channels = list(channels)
         standardised = config.pooling == "standardised"
         pooled = channels if standardised else channels[-1:]
         self.norms = nn.ModuleList(
@@ -69,25 +71,39 @@ class GraphHead(Head):
 
     def forward(self, stages: Sequence[Tensor]) -> Tensor:
         dtype = next((t.dtype for t in (*self.parameters(), *self.buffers())), torch.float32)
-        stages = [stage.to(dtype) for stage in stages]
-        pooled = zip(self.norms, stages[-len(self.norms) :], strict=True)
-        parts = [norm(stage.mean((2, 3))) for norm, stage in pooled]
+        maps, mask = self._split([stage.to(dtype) for stage in stages])
+        pooled = zip(self.norms, maps[-len(self.norms) :], strict=True)
+        parts = [norm(_mean(stage, mask)) for norm, stage in pooled]
         if self.correlation is not None:
-            nodes = self.correlation(*_last_two(stages))
-            code = self.encoding(nodes).flatten(1) if self.encoding else nodes.mean((2, 3)) - 0.5
-            parts.append(normalize(_signed_sqrt(code), eps=1e-4))
+            nodes = self.correlation(*_last_two(maps), mask)
+            code = self.encoding(nodes, mask) if self.encoding else _mean(nodes, mask) - 0.5
+            parts.append(normalize(_signed_sqrt(code.flatten(1)), eps=1e-4))
         return torch.cat(parts, 1).to(dtype)
 
     @torch.no_grad()
     def adapt(self, stages: Sequence[Tensor], seed: int) -> None:
-        for norm, stage in zip(self.norms, stages[-len(self.norms) :], strict=True):
+        maps, mask = self._split(stages)
+        for norm, stage in zip(self.norms, maps[-len(self.norms) :], strict=True):
             if isinstance(norm, Standardise):
-                norm.adapt(stage)
+                norm.adapt(stage, mask)
         if self.correlation is not None:
             generator = torch.Generator().manual_seed(seed)
-            nodes = adaptation.adapt_correlation(self.correlation, *_last_two(stages), generator)
+            fine, coarse = _last_two(maps)
+            nodes = adaptation.adapt_correlation(self.correlation, fine, coarse, mask, generator)
             if self.encoding is not None:
                 adaptation.adapt_encoding(self.encoding, nodes, generator)
+
+    def _split(self, stages: Sequence[Tensor]) -> tuple[Sequence[Tensor], Tensor | None]:
+        """The maps, and the mask if one follows them."""
+        count = len(self.channels)
+        return stages[:count], stages[count] if len(stages) > count else None
+
+
+def _mean(x: Tensor, mask: Tensor | None) -> Tensor:
+    if mask is None:
+        return x.mean((2, 3))
+    shares = mask_at(mask, x)
+    return (x * shares).sum((2, 3)) / shares.sum((2, 3)).clamp(min=1e-12)
 
 
 def _last_two(stages: Sequence[T]) -> tuple[T, T]:

@@ -5,26 +5,29 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import torch
-from PIL import Image
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from graphten import backbones
 from graphten.config import BackboneConfig, GraphTENConfig, HeadConfig, ImagePreprocessing
 from graphten.head import GraphHead
-from graphten.names import BUNDLED, DEFAULT_BACKBONE, DEFAULT_MODEL, DEFAULT_SIZE
+from graphten.names import BUNDLED, DEFAULT_BACKBONE, DEFAULT_MODEL, DEFAULT_SIZE, PAPER_BACKBONE
+from graphten.preprocessing import to_tensor
 from texcore.checkpoints.cards import model_card
 from texcore.checkpoints.config import validating
 from texcore.checkpoints.locating import bundled_in, locate
 from texcore.checkpoints.storage import load_weights, read_config, write_checkpoint
 from texcore.errors import CheckpointError, InputError
 from texcore.model import PhotoClassifier
-from texcore.photos import Depth, Photo, read_photo
+from texcore.photos import Depth, Masked, Photo, read_masked
 
-PAPER_BACKBONE = "resnet50.tv_in1k"
-PAPER_HEAD = {"windows": (3, 5, 7), "window_weights": (0.35, 0.45, 0.2), "pooling": "plain"}
+PAPER: dict[str, Any] = {
+    "backbone": PAPER_BACKBONE,
+    "windows": (3, 5, 7),
+    "window_weights": (0.35, 0.45, 0.2),
+    "pooling": "plain",
+}
 
 
 class GraphTEN(PhotoClassifier):
@@ -43,7 +46,7 @@ class GraphTEN(PhotoClassifier):
             ``multi_stage_graph`` and ``patch_encoding`` switch the three parts off.
 
     Shapes:
-        (B, 3, H, W) → logits (B, classes).
+        (B, 3, H, W), or (B, 4, H, W) with a mask as the last channel → logits (B, classes).
     """
 
     config: GraphTENConfig
@@ -86,7 +89,7 @@ class GraphTEN(PhotoClassifier):
     @classmethod
     def paper(cls, num_classes: int | None = None, **options: Any) -> Self:
         """The paper's ResNet-50 network, head untrained. Takes the constructor's keywords."""
-        return cls(num_classes=num_classes, **{"backbone": PAPER_BACKBONE, **PAPER_HEAD, **options})
+        return cls(num_classes=num_classes, **PAPER | options)
 
     @classmethod
     def from_pretrained(
@@ -106,23 +109,29 @@ class GraphTEN(PhotoClassifier):
         """
         folder = locate(source, bundled_in(BUNDLED), revision)
         config = read_config(folder, GraphTENConfig)
-        name, stored = config.backbone.name, config.backbone.stored
-        if (name is None) == (backbone is None):
+        model = cls.from_config(config, backbone)
+        load_weights(folder, model, model._tensors(with_backbone=config.backbone.stored))
+        return model.eval()
+
+    @classmethod
+    def from_config(cls, config: GraphTENConfig, backbone: nn.Module | None = None) -> Self:
+        """Build the network. Only a backbone that checkpoints leave out gets its weights."""
+        spec = config.backbone
+        if (spec.name is None) == (backbone is None):
             raise CheckpointError(
-                f"{source} was built on {name}; leave out backbone="
-                if name
-                else f"{source} was built on a module of your own; load it in Python with "
+                f"this model was built on {spec.name}; leave out backbone="
+                if spec.name
+                else "this model was built on a module of your own; load it in Python with "
                 "GraphTEN.from_pretrained(..., backbone=module)"
             )
         weights = None
-        if name and not stored:
-            weights = backbones.download_weights(name, config.backbone.revision)
+        if spec.name and not spec.stored:
+            weights = backbones.download_weights(spec.name, spec.revision)
         model = cls.__new__(cls)
         with torch.random.fork_rng(devices=[]):
             model._assemble(config, weights if backbone is None else backbone)
-        load_weights(folder, model, model._tensors(with_backbone=weights is None))
-        model.configure(backbone=config.backbone.model_copy(update={"stored": True}))
-        return model.eval()
+        model.configure(backbone=spec.model_copy(update={"stored": True}))
+        return model
 
     def save_head(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Save a small checkpoint that names its backbone by Hub commit instead of holding it."""
@@ -135,14 +144,9 @@ class GraphTEN(PhotoClassifier):
         tensors = self._tensors(with_backbone=False)
         write_checkpoint(Path(folder), config, tensors, model_card(config, type(self)), overwrite)
 
-    def prepare(self, photo: Photo, depth: Depth) -> Tensor:
+    def prepare(self, photo: Photo | Masked, depth: Depth) -> Tensor:
         spec = self.config.preprocessing
-        image = read_photo(photo, depth, min_side=2 * spec.size)
-        image = image.resize((spec.size, spec.size), Image.Resampling.BICUBIC, reducing_gap=3)
-        pixels = np.asarray(image.convert("RGB")).transpose(2, 0, 1).astype(np.float32, order="C")
-        pixels -= 255 * np.array(spec.mean, np.float32)[:, None, None]
-        pixels /= 255 * np.array(spec.std, np.float32)[:, None, None]
-        return torch.from_numpy(pixels)
+        return to_tensor(*read_masked(photo, depth, min_side=2 * spec.size), spec)
 
     def _assemble(self, config: GraphTENConfig, source: nn.Module | Path | None) -> None:
         """Build on the user's module, or on the config's timm model with these weights or none."""

@@ -5,9 +5,27 @@ from pathlib import Path
 BUNDLED = Path(__file__).parent / "pretrained"
 DEFAULT_SIZE = 224
 DEFAULT_BACKBONE = "convnext_tiny.fb_in22k"
+PAPER_BACKBONE = "resnet50.tv_in1k"
 DEFAULT_MODEL = "convnext_tiny.fmd"
 NETWORK_METHODS = ("graphten", "linear")
 TEXTON_METHODS = ("texton", "ctm", "cctm4", "cctm8", "cctm16", "tcm", "mth")
 BASELINE_METHODS = ("ulbp", "ltp", "clbp")
 CLASSIFIERS = ("ridge", "liblinear", "libsvm", "naive-bayes")
-PROTOCOLS = ("brodatz", "uiuc-tiles", "outex-tc10", "outex-tc12")
+RECIPES = ("finetune", "paper")
+PROTOCOLS = (
+    "fmd",
+    "fmd-half",
+    "dtd",
+    "dtd72",
+    "minc2500",
+    "kth-tips2b",
+    "kth-tips2b-3v1",
+    "gtos",
+    "gtos-mobile",
+    "fabrics",
+    "magnetic-tile",
+    "brodatz",
+    "uiuc-tiles",
+    "outex-tc10",
+    "outex-tc12",
+)

@@ -23,17 +23,27 @@ class Evaluation:
 
 
 def evaluate(
-    model: PhotoClassifier, data: Data, *, progress: bool = True, **options: Unpack[RunOptions]
+    model: PhotoClassifier,
+    data: Data,
+    *,
+    masks: bool | None = None,
+    progress: bool = True,
+    **options: Unpack[RunOptions],
 ) -> Evaluation:
-    """Score the test split of ``data``, else its validation split, else all of it."""
-    split, dataset = read_dataset(data).for_scoring()
+    """Score the test split of ``data``, else its validation split, else all of it.
+
+    Unless ``masks`` is set, the data set's masks are used if the model learnt with masks.
+    """
+    if masks is None and not model.config.preprocessing.masked:
+        masks = False
+    split, dataset = read_dataset(data, masks).for_scoring()
     if unknown := sorted(set(dataset.classes) - set(model.classes)):
         raise DataError(
             f"the model has no class {listing(unknown)}; rename or remove them "
             f"(its classes are {listing(model.classes)})"
         )
     runner = Runner(model, **options)
-    rows = runner.run(dataset.paths, runner.probabilities)
+    rows = runner.run(dataset.photos, runner.probabilities)
     predicted: dict[int, int] = {}
     unreadable = []
     for index, row in enumerate(track(rows, "Scoring photos", len(dataset), show=progress)):

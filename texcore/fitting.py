@@ -1,21 +1,20 @@
 """The closed-form fit that both model families share."""
 
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TypeVar, Unpack
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol, TypeVar, Unpack, runtime_checkable
 
 import torch
 from torch import Tensor
 
+from texcore import distributed
 from texcore.checkpoints.config import MAX_CLASSES, FitRecord
 from texcore.data import Data, Dataset, assign_folds, read_dataset
 from texcore.data.splits import NEVER_HELD_OUT, fold_masks
 from texcore.errors import DataError, InputError, PhotoError, listing
-from texcore.inference import Row, Runner, RunOptions
+from texcore.inference import Runner, RunOptions, Step
 from texcore.linear import cross_validate, fit_classifier
-from texcore.messages import track, warn
+from texcore.messages import tell, track, warn
 from texcore.model import Head, PhotoClassifier
 from texcore.photos import Depth, survey
 from texcore.scores import score
@@ -27,10 +26,18 @@ TEN_FOLDS_UP_TO = 2000
 M = TypeVar("M", bound=PhotoClassifier)
 
 
+@runtime_checkable
+class SetsPhotosAside(Protocol):
+    """Such as a ``MaterialDataModule``."""
+
+    def training_photos(self) -> tuple[Dataset, Depth]: ...
+
+
 def fit_model(
     build: Callable[[Sequence[str]], M],
-    data: Data,
+    data: Data | SetsPhotosAside,
     method: str,
+    masks: bool | None,
     seed: int,
     progress: bool,
     **options: Unpack[RunOptions],
@@ -42,25 +49,30 @@ def fit_model(
     """
     if not 0 <= seed < 2**63:
         raise InputError(f"the seed is {seed}; use a whole number from 0 up")
-    dataset = read_dataset(data).for_fitting()
-    _check_classes(dataset)
+    if options.get("distributed"):
+        distributed.join(options.get("device", "auto"))
+    depth, unreadable = None, list[PhotoError]()
+    if isinstance(data, SetsPhotosAside):
+        data, depth = data.training_photos()
+    dataset = read_dataset(data, masks).for_fitting()
+    check_classes(dataset)
     model = build(dataset.classes)
 
-    depth, unreadable = survey(dataset.paths, progress)
-    dataset = _without(dataset, unreadable)
+    if depth is None:
+        depth, unreadable = survey(dataset.paths, progress)
+        dataset = drop_unreadable(dataset, unreadable)
     if value_range := options.get("value_range"):
         depth = Depth.fixed(value_range)
-    model.configure(preprocessing=model.config.preprocessing.model_copy(update={"depth": depth}))
+    model.remember(dataset, depth)
 
     x, damaged = _describe(Runner(model, **options), dataset, seed, progress)
-    dataset = _without(dataset, damaged)
+    dataset = drop_unreadable(dataset, damaged)
     model.unreadable = unreadable + damaged
     if model.unreadable:
         warn(f"Left out {len(model.unreadable)} unreadable photos")
 
     _solve(model, x, dataset, method, seed, progress)
-    if progress:
-        print(f"Cross-validated {model.estimate}", file=sys.stderr)
+    tell(f"Cross-validated {model.estimate}", show=progress)
     return model.eval()
 
 
@@ -74,7 +86,8 @@ def describe_stages(head: Head, stages: Sequence[Tensor], device: torch.device) 
     return x
 
 
-def _check_classes(dataset: Dataset) -> None:
+def check_classes(dataset: Dataset) -> None:
+    """Refuse a data set that cannot be learnt from, or whose masks give the answer away."""
     counts = Counter(sample.label for sample in dataset)
     if not counts:
         raise DataError("there are no training photos; add a train split")
@@ -90,16 +103,21 @@ def _check_classes(dataset: Dataset) -> None:
         )
     if len({(sample.label, sample.group or i) for i, sample in enumerate(dataset)}) == len(counts):
         raise DataError("every class has a single photo or group; give each at least two")
+    if (masked := {sample.label for sample in dataset if sample.mask}) and counts.keys() - masked:
+        raise DataError(
+            f"no photo of {listing(sorted(counts.keys() - masked))} has a mask, so a mask would "
+            "give the class away; add some, or pass --no-masks (masks=False)"
+        )
 
 
-def _without(dataset: Dataset, errors: list[PhotoError]) -> Dataset:
+def drop_unreadable(dataset: Dataset, errors: list[PhotoError]) -> Dataset:
+    """Name and drop the photos, unless that leaves too little to learn from."""
     for error in errors:
         warn(f"Cannot use {error}")
-    paths = {error.path for error in errors}
-    rest = Dataset(sample for sample in dataset if str(sample.path) not in paths)
+    rest = dataset.without(errors)
     if lost := sorted(set(dataset.classes) - set(rest.classes)):
         raise DataError(f"no photo of {listing(lost)} can be read; fix the files or their paths")
-    _check_classes(rest)
+    check_classes(rest)
     return rest
 
 
@@ -108,29 +126,35 @@ def _describe(
 ) -> tuple[Tensor, list[PhotoError]]:
     """Adapt the head on a random sample and describe every photo, in one backbone pass."""
     order = torch.randperm(len(dataset), generator=torch.Generator().manual_seed(seed)).tolist()
-    paths = dataset.paths
-    rows = runner.run((paths[i] for i in order), runner.stages)
+    photos = dataset.photos
+    turns = iter(track(order, "Reading photos", len(order), show=progress))
     errors: dict[int, PhotoError] = {}
 
-    def readable(results: Iterable[Row | PhotoError]) -> Iterator[tuple[int, list[Tensor]]]:
-        for index, row in zip(order, results, strict=True):
+    def results(indices: list[int], step: Step) -> Iterator[tuple[int, list[Tensor]]]:
+        for index, row in zip(indices, runner.run((photos[i] for i in indices), step), strict=True):
+            next(turns)
             if isinstance(row, PhotoError):
                 errors[index] = row
             else:
                 yield index, row.values
 
-    stream = readable(track(rows, "Reading photos", len(order), show=progress))
     x = torch.empty(len(dataset), runner.head.num_features)
-    adapted = False
-    while chunk := list(islice(stream, HEAD_BATCH if adapted else runner.head.adapt_photos)):
-        indices = [index for index, _ in chunk]
-        stages = [torch.stack(maps) for maps in zip(*(row for _, row in chunk), strict=True)]
-        del chunk
-        if not adapted:
-            runner.model.head.adapt(stages, seed)
-            runner.refresh_head()
-            adapted = True
+    head, size = runner.model.head, runner.head.adapt_photos
+    if sample := dict(results(order[:size], runner.stages)):
+        stages = [torch.stack(maps) for maps in zip(*sample.values(), strict=True)]
+        indices = list(sample)
+        del sample
+        head.adapt(stages, seed)
+        if runner.shared:  # unlike processors can find axes of opposite sign
+            head.load_state_dict(distributed.gather(head.state_dict())[0])
+        runner.refresh_head()
         x[indices] = describe_stages(runner.head, stages, runner.runtime.device)
+        del stages
+    else:
+        raise DataError(f"the photos cannot be read, as {next(iter(errors.values()))}")
+    for index, (descriptor,) in results(order[size:], runner.descriptors):
+        x[index] = descriptor
+    next(turns, None)
     if errors:
         x = x[[i for i in range(len(x)) if i not in errors]]
     return x, [errors[i] for i in sorted(errors)]

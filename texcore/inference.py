@@ -3,20 +3,24 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
 import torch
 from torch import Tensor
 
+from texcore import distributed
 from texcore.errors import PhotoError
 from texcore.parallel import THREADS, read_ahead
-from texcore.photos import Depth, Photo, ValueRange, photo_path
+from texcore.photos import Depth, Masked, Photo, ValueRange, path_of
 from texcore.runtime import Runtime
 
 if TYPE_CHECKING:
     from texcore.model import PhotoClassifier
 
 CLOSE_CALL = 0.3  # between the two best logits; bf16 seldom moves their gap by more
+
+Step = Callable[[Tensor], list[Tensor]]
 
 
 class RunOptions(TypedDict, total=False):
@@ -27,12 +31,15 @@ class RunOptions(TypedDict, total=False):
         precision: ``"auto"``, ``"fp32"``, ``"bf16"`` or ``"fp16"``, for the backbone.
         batch_size: 4 on a CPU and 64 on a GPU, unless set.
         value_range: Black and white for deep photos, in place of the model's.
+        distributed: Share the photos among the processes that torchrun or SLURM started.
+            Each must make the same call, and each gets every result.
     """
 
     device: str | torch.device
     precision: str
     batch_size: int | None
     value_range: ValueRange | None
+    distributed: bool
 
 
 class Guess(NamedTuple):
@@ -71,6 +78,9 @@ class Runner:
         if unknown := options.keys() - RunOptions.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         device, home = options.get("device", "auto"), model.classifier.weight.device
+        self.shared = options.get("distributed", False)
+        if self.shared:
+            distributed.join(device)
         self.runtime = Runtime.choose(
             home if device == "auto" and home.type != "cpu" else device,
             options.get("precision", "auto"),
@@ -114,32 +124,33 @@ class Runner:
     def _exact(self) -> "Runner":
         return Runner(self.model, device=self.runtime.device, precision="fp32")
 
-    def run(
-        self, photos: Iterable[Photo], step: Callable[[Tensor], list[Tensor]]
-    ) -> Iterator[Row | PhotoError]:
+    def run(self, photos: Iterable[Photo | Masked], step: Step) -> Iterator[Row | PhotoError]:
         """Yield each photo's rows of ``step(batch)``, on the CPU, or its error."""
         size = self.runtime.batch_size
-        waiting: list[tuple[Photo, Tensor | PhotoError]] = []
-        for item in read_ahead(self._prepare, photos, ahead=size + 2 * THREADS):
-            waiting.append(item)
-            if len(waiting) == size:
-                yield from self._flush(waiting, step)
-                waiting = []
-        yield from self._flush(waiting, step)
+        rank, processes = (distributed.rank(), distributed.world_size()) if self.shared else (0, 1)
+        # Whole batches go to the processes in turn, so they hold the same photos as with one.
+        mine = (photo for i, photo in enumerate(photos) if i // size % processes == rank)
+        prepared = read_ahead(self._prepare, mine, ahead=size + 2 * THREADS)
+        while True:
+            rows = self._compute(list(islice(prepared, size)), step)
+            if processes > 1:
+                rows = [row for part in distributed.gather(rows) for row in part]
+            if not rows:
+                return
+            yield from rows
 
-    def _prepare(self, photo: Photo) -> Tensor:
+    def _prepare(self, photo: Photo | Masked) -> Tensor:
         return self.model.prepare(photo, self.depth)
 
-    def _flush(
-        self,
-        waiting: list[tuple[Photo, Tensor | PhotoError]],
-        step: Callable[[Tensor], list[Tensor]],
+    def _compute(
+        self, batch: list[tuple[Photo | Masked, Tensor | PhotoError]], step: Step
     ) -> list[Row | PhotoError]:
-        inputs = [item for _, item in waiting if isinstance(item, Tensor)]
+        inputs = [item for _, item in batch if isinstance(item, Tensor)]
         with torch.no_grad():
             outputs = [output.cpu() for output in step(torch.stack(inputs))] if inputs else []
-        rows = zip(*outputs, strict=True)
+        # A view would keep, and send to other processes, the whole batch's memory.
+        rows = ([values.clone() for values in row] for row in zip(*outputs, strict=True))
         return [
-            item if isinstance(item, PhotoError) else Row(photo_path(photo), list(next(rows)))
-            for photo, item in waiting
+            item if isinstance(item, PhotoError) else Row(path_of(photo), next(rows))
+            for photo, item in batch
         ]

@@ -12,10 +12,14 @@ from torch import Tensor, nn
 from texcore.checkpoints.cards import model_card
 from texcore.checkpoints.config import Config, validating
 from texcore.checkpoints.storage import write_checkpoint
+from texcore.data import Dataset
 from texcore.errors import InputError, PhotoError
 from texcore.inference import Guess, Prediction, Row, Runner, RunOptions
 from texcore.linear import Block
-from texcore.photos import Depth, Photo, Photos, each_photo
+from texcore.messages import warn
+from texcore.photos import Depth, Masked, Photo, Photos, each_photo
+from texcore.photos.fingerprints import fingerprints, pack, unpack
+from texcore.photos.masks import Masks, with_masks
 from texcore.scores import Scores
 
 T = TypeVar("T")
@@ -68,16 +72,17 @@ class PhotoClassifier(nn.Module, ABC):
 
     def reset_classifier(self, classes: Sequence[str]) -> None:
         """Start an untrained classifier for other classes."""
-        self.configure(classes=tuple(classes), fit=None)
+        self.configure(classes=tuple(classes), fit=None, training=None)
         self.classifier = nn.Linear(self.head.num_features, len(classes)).to(self.classifier.weight)
 
     @abstractmethod
-    def prepare(self, photo: Photo, depth: Depth) -> Tensor:
+    def prepare(self, photo: Photo | Masked, depth: Depth) -> Tensor:
         """:meth:`transform`, under a given value range."""
 
-    def transform(self, photo: Photo) -> Tensor:
+    def transform(self, photo: Photo, mask: Photo | None = None) -> Tensor:
         """One photo as a tensor of fixed shape. The model takes a stack of these."""
-        return self.prepare(photo, self.config.preprocessing.depth)
+        item = photo if mask is None else Masked(photo, mask)
+        return self.prepare(item, self.config.preprocessing.depth)
 
     def forward_features(self, batch: Tensor) -> list[Tensor]:
         stages: list[Tensor] = self.backbone(batch)
@@ -92,36 +97,52 @@ class PhotoClassifier(nn.Module, ABC):
         return self.forward_head(self.forward_features(batch))
 
     def predict(
-        self, photos: Photos, top: int = 3, **options: Unpack[RunOptions]
+        self, photos: Photos, top: int = 3, masks: Masks = None, **options: Unpack[RunOptions]
     ) -> list[Prediction]:
         """One prediction for each photo, in order.
 
         Args:
             photos: Files, folders, PIL images, arrays or tensors; one, or an iterable.
             top: How many classes to list in ``Prediction.top``.
+            masks: One for each photo, in the same order. None stands for the whole photo.
 
         Raises:
             PhotoError: At the first unreadable photo. :meth:`predict_stream` carries on.
         """
-        return list(_raising(self.predict_stream(photos, top, **options)))
+        return list(_raising(self.predict_stream(photos, top, masks, **options)))
 
     def predict_stream(
-        self, photos: Photos, top: int = 3, **options: Unpack[RunOptions]
+        self, photos: Photos, top: int = 3, masks: Masks = None, **options: Unpack[RunOptions]
     ) -> Iterator[Prediction | PhotoError]:
         """Like :meth:`predict`, but lazy, and an unreadable photo yields its error."""
         if top < 1:
             raise InputError(f"top is {top}; it must be at least 1")
         runner = Runner(self, **options)
-        rows = runner.run(each_photo(photos), runner.probabilities)
+        rows = runner.run(self.inputs(photos, masks), runner.probabilities)
         return (row if isinstance(row, PhotoError) else self._prediction(row, top) for row in rows)
 
-    def embed(self, photos: Photos, **options: Unpack[RunOptions]) -> Tensor:
+    def embed(self, photos: Photos, masks: Masks = None, **options: Unpack[RunOptions]) -> Tensor:
         """Descriptors of shape (N, D), on the CPU. Takes and raises as :meth:`predict` does."""
         runner = Runner(self, **options)
-        rows = [
-            row.values[0] for row in _raising(runner.run(each_photo(photos), runner.descriptors))
-        ]
+        results = runner.run(self.inputs(photos, masks), runner.descriptors)
+        rows = [row.values[0] for row in _raising(results)]
         return torch.stack(rows) if rows else torch.empty(0, self.head.num_features)
+
+    def inputs(self, photos: Photos, masks: Masks) -> Iterable[Photo | Masked]:
+        """Unroll folders and batches, and pair each photo with its mask."""
+        if masks is not None:
+            return with_masks(photos, masks)
+        if self.config.preprocessing.masked:
+            warn("This model learnt from masked photos, and may do worse without masks")
+        return each_photo(photos)
+
+    def remember(self, dataset: Dataset, depth: Depth) -> None:
+        """Note the photos that the model learns from, and how they are read."""
+        update = {"depth": depth, "masked": any(sample.mask for sample in dataset)}
+        self.configure(
+            preprocessing=self.config.preprocessing.model_copy(update=update),
+            seen=pack({*unpack(self.config.seen), *fingerprints(dataset.paths)}),
+        )
 
     def save_pretrained(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a self-contained checkpoint. If interrupted, an older one there stays whole."""

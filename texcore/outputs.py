@@ -96,8 +96,9 @@ def _check_not_taken(path: Path, overwrite: bool) -> None:
 
 
 def _flush(path: Path) -> None:
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
+    if path.is_file():
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
 
 
 def _roll_back(folder: Path) -> None:

@@ -11,10 +11,10 @@ from torch import Tensor
 from texcore.errors import DataError, PhotoError
 from texcore.inference import Runner
 from texcore.messages import track
-from texcore.photos import Photo
+from texcore.photos import Masked, Photo
 
 
-def cache_stages(runner: Runner, photos: Sequence[Photo], progress: bool) -> list[Tensor]:
+def cache_stages(runner: Runner, photos: Sequence[Photo | Masked], progress: bool) -> list[Tensor]:
     """One tensor (N, ...) for each backbone output, mapped from a nameless temporary file.
 
     Raises:

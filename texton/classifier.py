@@ -13,10 +13,10 @@ from texcore.checkpoints.config import Config, validating
 from texcore.checkpoints.locating import bundled_in, locate
 from texcore.checkpoints.storage import load_weights, read_config
 from texcore.data import Data
-from texcore.fitting import fit_model
+from texcore.fitting import SetsPhotosAside, fit_model
 from texcore.inference import RunOptions
 from texcore.model import PhotoClassifier
-from texcore.photos import Depth, Photo
+from texcore.photos import Depth, Masked, Photo
 from texton.descriptors import check_method, describe
 from texton.heads import HistogramHead, RobustHead, StatisticsHead
 
@@ -67,19 +67,26 @@ class TextonClassifier(PhotoClassifier):
         load_weights(folder, model, model.state_dict())
         return model.eval()
 
-    def prepare(self, photo: Photo, depth: Depth) -> Tensor:
+    def prepare(self, photo: Photo | Masked, depth: Depth) -> Tensor:
         return describe(photo, self.config.method, depth)
 
 
 def fit(
-    data: Data,
+    data: Data | SetsPhotosAside,
     *,
     method: str = "texton",
+    masks: bool | None = None,
     seed: int = 0,
     progress: bool = True,
     **options: Unpack[RunOptions],
 ) -> TextonClassifier:
     """Fit a :class:`TextonClassifier` to labelled photos. The arguments are as for GraphTEN's."""
     return fit_model(
-        lambda classes: TextonClassifier(classes, method), data, method, seed, progress, **options
+        lambda classes: TextonClassifier(classes, method),
+        data,
+        method,
+        masks,
+        seed,
+        progress,
+        **options,
     )

@@ -4,12 +4,13 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 
 from graphten import __version__
 from graphten.cli import benchmark, evaluate, features, fit, list_models, predict
 from texcore.errors import InputError
-from texcore.messages import printable
+from texcore.messages import is_main_process, tell
 
 COMMANDS = {
     "predict": predict,
@@ -27,7 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status: int = COMMANDS[args.command].run(args)
+        with _processes(args):
+            status: int = COMMANDS[args.command].run(args)
         sys.stdout.flush()
     except InputError as error:
         return _fail(str(error), 2)
@@ -43,6 +45,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
+@contextmanager
+def _processes(args: argparse.Namespace) -> Iterator[None]:
+    """Under torchrun or srun, join the other processes, and let only the first print results."""
+    if not {"LOCAL_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"} & os.environ.keys():
+        yield
+        return
+    from texcore import distributed
+
+    distributed.join(getattr(args, "device", "cpu"))
+    with open(os.devnull, "w") as nowhere:
+        with redirect_stdout(sys.stdout if is_main_process() else nowhere):
+            yield
+    distributed.gather(None)  # a launcher ends them all when one exits with an error row
+    distributed.leave()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="graphten", description="Recognise materials and textures in photos."
@@ -56,5 +74,5 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"graphten: {printable(message)}", file=sys.stderr)
+    tell(f"graphten: {message}")
     return status

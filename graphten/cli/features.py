@@ -1,8 +1,8 @@
 """Write each photo's descriptor to a file."""
 
 import csv
-import sys
 from argparse import ArgumentParser, Namespace
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from graphten.cli import options
 from graphten.cli.output import cell
 from texcore.errors import InputError, PhotoError
-from texcore.messages import printable, track, warn
+from texcore.messages import is_main_process, tell, track, warn
 from texcore.outputs import check_output, new_file
 
 if TYPE_CHECKING:
@@ -38,11 +38,10 @@ def run(args: Namespace) -> int:
     check_output(out, args.overwrite, folder=False)
 
     from texcore.inference import Runner
-    from texcore.photos import each_photo
 
     model = options.load_model(args)
     runner = Runner(model, **options.run_options(args))
-    photos = list(each_photo(args.photos))
+    photos = list(model.inputs(args.photos, args.masks))
     failed = []
 
     def rows() -> Rows:
@@ -55,11 +54,12 @@ def run(args: Namespace) -> int:
         if len(failed) == len(photos):
             raise InputError("none of the photos can be read, so nothing was written")
 
-    with new_file(out, args.overwrite) as staged:
-        write(staged, rows(), (len(photos), model.head.num_features))
-    print(
-        f"Wrote {len(photos) - len(failed)} descriptors to {printable(args.out)}", file=sys.stderr
-    )
+    if is_main_process():
+        with new_file(out, args.overwrite) as staged:
+            write(staged, rows(), (len(photos), model.head.num_features))
+    else:
+        deque(rows(), maxlen=0)  # do this process's share
+    tell(f"Wrote {len(photos) - len(failed)} descriptors to {out}")
     return int(bool(failed))
 
 

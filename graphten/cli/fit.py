@@ -1,14 +1,13 @@
 """Fit a model to your own labelled photos."""
 
 import importlib
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from graphten.cli import options
 from graphten.cli.output import print_scores
 from graphten.names import NETWORK_METHODS, TEXTON_METHODS
-from texcore.messages import printable
+from texcore.messages import tell
 from texcore.outputs import check_output
 
 
@@ -23,32 +22,37 @@ def add_arguments(parser: ArgumentParser) -> None:
         "texton and those after it need no network",
     )
     options.add_network(parser)
+    options.add_data_masks(parser)
     options.add_format(parser, "json")
+    options.add_training(parser)
     options.add_runtime(parser)
 
 
 def run(args: Namespace) -> int:
-    check_output(Path(args.out), args.overwrite, folder=True)
-    network = options.network_options(args)
+    network, training = options.network_options(args), options.training_options(args)
+    if not training:  # a training run may be resuming there
+        check_output(Path(args.out), args.overwrite, folder=True)
 
     from texcore.data import read_dataset
 
-    dataset = read_dataset(args.data)
-
-    home = "graphten" if args.method in NETWORK_METHODS else "texton"
-    model = importlib.import_module(home).fit(
-        dataset, method=args.method, seed=args.seed, **network, **options.run_options(args)
-    )
-    model.save_pretrained(args.out, args.overwrite)
-    print(f"Saved the model in {printable(args.out)}", file=sys.stderr)
-    record = model.config.fit
-    title = f"{record.folds}-fold cross-validation"
-    print_scores(
-        record.estimate,
-        title,
-        model.unreadable,
-        args.format,
-        method=args.method,
-        folds=record.folds,
-    )
-    return int(bool(model.unreadable))
+    dataset = read_dataset(args.data, args.masks)
+    package = importlib.import_module("graphten" if args.method in NETWORK_METHODS else "texton")
+    if training:
+        model = package.train(dataset, args.out, **training, **options.run_options(args))
+        record = model.config.training
+        scores = record.kept
+        title = (
+            f"Kept epoch {record.kept_epoch} of {record.epochs}; the start (epoch 0) had "
+            f"{record.start.balanced_accuracy:.1%}.\nOn the validation photos that chose it"
+        )
+        facts = record.model_dump(exclude={"kept"})
+    else:
+        model = package.fit(
+            dataset, method=args.method, seed=args.seed, **network, **options.run_options(args)
+        )
+        model.save_pretrained(args.out, args.overwrite)
+        scores, facts = model.estimate, {"folds": model.config.fit.folds}
+        title = f"{facts['folds']}-fold cross-validation"
+    tell(f"Saved the model in {args.out}")
+    print_scores(scores, title, model.unreadable, args.format, method=args.method, **facts)
+    return int(bool(model.unreadable or facts.get("diverged")))

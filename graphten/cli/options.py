@@ -1,9 +1,9 @@
 """Arguments that several commands share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import TYPE_CHECKING, Any
 
-from graphten.names import DEFAULT_BACKBONE, DEFAULT_MODEL, DEFAULT_SIZE, NETWORK_METHODS
+from graphten.names import DEFAULT_BACKBONE, DEFAULT_MODEL, DEFAULT_SIZE, NETWORK_METHODS, RECIPES
 from texcore.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 
 def add_photos(parser: ArgumentParser) -> None:
     parser.add_argument("photos", nargs="+", metavar="PHOTOS", help="files or folders")
+    parser.add_argument(
+        "--masks",
+        metavar="PATH",
+        help="a folder of masks named like the photos, or the mask of a single photo",
+    )
 
 
 def add_data(parser: ArgumentParser) -> None:
@@ -49,6 +54,47 @@ def add_network(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0)
 
 
+def add_data_masks(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--masks",
+        action=BooleanOptionalAction,
+        help="use the data set's masks (default: those that a CSV lists)",
+    )
+
+
+def add_training(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("gradient training")
+    which = group.add_mutually_exclusive_group()
+    which.add_argument(
+        "--finetune",
+        dest="recipe",
+        action="store_const",
+        const="finetune",
+        help="train on from the fit, stopping early; run the command again to resume",
+    )
+    which.add_argument(
+        "--recipe", choices=RECIPES, help="paper: its ResNet-50 network and settings"
+    )
+    group.add_argument(
+        "--unfreeze",
+        choices=("head", "last", "all"),
+        help="the head alone, the backbone's last stage too (--finetune's default), or everything",
+    )
+    group.add_argument("--epochs", type=int, metavar="N", help="at most")
+
+
+def training_options(args: Namespace) -> dict[str, Any]:
+    """The keywords of ``train``, or none for a closed-form fit."""
+    if not args.recipe:
+        if args.unfreeze or args.epochs is not None:
+            raise InputError("--unfreeze and --epochs need --finetune or --recipe")
+        return {}
+    if args.method not in NETWORK_METHODS:
+        raise InputError(f"--method {args.method} has no weights to train; use graphten or linear")
+    names = ("recipe", "unfreeze", "epochs", "method", "seed", "overwrite")
+    return {name: getattr(args, name) for name in names} | {"network": network_options(args)}
+
+
 def add_runtime(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("running")
     group.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:1 or mps")
@@ -69,6 +115,7 @@ def run_options(args: Namespace) -> "RunOptions":
         "precision": args.precision,
         "batch_size": args.batch_size,
         "value_range": args.value_range and tuple(args.value_range),
+        "distributed": True,
     }
 
 

@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     model = options.load_model(args)
-    results = model.predict_stream(args.photos, args.top, **options.run_options(args))
+    results = model.predict_stream(args.photos, args.top, args.masks, **options.run_options(args))
     write: Writer = _write_jsonl
     if args.format == "csv":
         write = _csv_writer(min(args.top, len(model.classes)))

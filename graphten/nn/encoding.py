@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from graphten.nn.edges import to_nodes
+from graphten.nn.edges import mask_at, to_nodes
 from graphten.nn.precision import no_autocast, widened
 
 
@@ -27,7 +27,7 @@ class PatchEncoding(nn.Module):
         window_weights: :math:`w_j`.
 
     Shapes:
-        (B, D, H, W) → (B, K, D).
+        (B, D, H, W), and optionally a mask (B, 1, any, any) from 0 to 1 → (B, K, D).
     """
 
     def __init__(
@@ -68,8 +68,12 @@ class PatchEncoding(nn.Module):
         total = torch.stack(counts).sum(0).flatten()
         return total / total.sum()
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         with no_autocast(x):
-            weights = self.assignments(x) * self.coverage(*x.shape[2:])[:, None]
+            shares = self.coverage(*x.shape[2:])[:, None]
+            if mask is not None:
+                shares = shares * to_nodes(mask_at(mask, x))
+                shares = shares / shares.sum(1, keepdim=True).clamp(min=1e-12)
+            weights = self.assignments(x) * shares
             sums = weights.mT @ widened(to_nodes(x))
             return (sums - weights.sum(1)[..., None] * self.codebook).to(x.dtype)

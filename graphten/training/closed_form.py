@@ -10,14 +10,14 @@ from graphten.model import GraphTEN
 from graphten.names import DEFAULT_BACKBONE, DEFAULT_SIZE, NETWORK_METHODS
 from texcore.data import Data
 from texcore.errors import InputError
-from texcore.fitting import fit_model
+from texcore.fitting import SetsPhotosAside, fit_model
 from texcore.inference import RunOptions
 
 PARTS = ("context_graph", "multi_stage_graph", "patch_encoding")
 
 
 def fit(
-    data: Data,
+    data: Data | SetsPhotosAside,
     *,
     method: str = "graphten",
     backbone: str | nn.Module = DEFAULT_BACKBONE,
@@ -26,6 +26,7 @@ def fit(
     context_graph: bool = True,
     multi_stage_graph: bool = True,
     patch_encoding: bool = True,
+    masks: bool | None = None,
     seed: int = 0,
     progress: bool = True,
     **options: Unpack[RunOptions],
@@ -33,9 +34,11 @@ def fit(
     """Fit a model to labelled photos, in one pass of the frozen backbone.
 
     Args:
-        data: A folder of class folders, a folder of splits, or a CSV.
+        data: A folder of class folders, a folder of splits, or a CSV. Of a
+            ``MaterialDataModule``, only the training photos are seen.
         method: ``"graphten"``, or ``"linear"`` for the yardstick: the same classifier on
             the mean of the backbone's last stage.
+        masks: Whether to use the data set's masks; by default, those that a CSV lists.
         seed: The same seed, photos and machine give the same model.
         progress: Whether to show progress and the estimate on standard error.
 
@@ -59,7 +62,7 @@ def fit(
                 **parts,
             )
 
-    return fit_model(build, data, method, seed, progress, **options)
+    return fit_model(build, data, method, masks, seed, progress, **options)
 
 
 def unfitted(classes: Sequence[str], method: str, **network: Any) -> GraphTEN:

@@ -63,7 +63,7 @@ def test_masks_are_not_classes(tmp_path, layout):
         return layout.format(kind=kind, label=label) + (".png" if kind == "mask" else ".jpg")
 
     tree(tmp_path, *(name(kind, label) for kind in ("image", "mask") for label in "ab"))
-    assert [(s.path, s.label, s.mask) for s in read_dataset(tmp_path)] == [
+    assert [(s.path, s.label, s.mask) for s in read_dataset(tmp_path, masks=True)] == [
         (tmp_path / name("image", label), label, tmp_path / name("mask", label)) for label in "ab"
     ]
 

@@ -29,6 +29,11 @@ def model_card(config: Config, model_type: type) -> str:
     parts = [HEADER.format(name=model_type.__name__, package=package, count=len(config.classes))]
     if fit := config.fit:
         parts.append(f"## Score\n\n{fit.folds}-fold cross-validation: {fit.estimate}.\n")
+    if training := config.training:
+        parts.append(
+            f"## Training\n\nEpoch {training.kept_epoch} of {training.epochs} was kept. On the "
+            f"validation photos that chose it: {training.kept}.\n"
+        )
     if credit := config.credit:
         parts.append(f"## Data\n\n{credit.data}\n\n{credit.terms}\n")
     parts.append("## Classes\n\n" + "".join(f"- {_code(name)}\n" for name in config.classes))

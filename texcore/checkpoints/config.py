@@ -21,7 +21,10 @@ class Record(BaseModel):
 
 
 class Preprocessing(Record):
+    """``masked`` says that the model learnt from masked photos."""
+
     depth: Depth = Depth()
+    masked: bool = False
 
 
 class FitRecord(Record):
@@ -34,6 +37,17 @@ class FitRecord(Record):
     estimate: Scores
 
 
+class TrainingRecord(Record):
+    """Gradient training, and the validation scores of the state that it kept."""
+
+    recipe: str
+    epochs: int
+    kept_epoch: int
+    start: Scores
+    kept: Scores
+    diverged: bool = False
+
+
 class Credit(Record):
     """The training data's origin and terms, for the model card."""
 
@@ -42,12 +56,16 @@ class Credit(Record):
 
 
 class Config(Record):
+    """``seen`` holds the packed fingerprints of the training photos."""
+
     format_version: Literal[1] = FORMAT_VERSION
     family: str
     classes: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)
     preprocessing: Preprocessing = Preprocessing()
     fit: FitRecord | None = None
+    training: TrainingRecord | None = None
     credit: Credit | None = None
+    seen: str = Field(default="", pattern="^([A-Za-z0-9+/]{8})*$", repr=False)
 
     @field_validator("classes")
     @classmethod

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from texcore.checkpoints.config import FORMAT_VERSION, Config, validating
 from texcore.errors import CheckpointError, first_line, listing
+from texcore.messages import is_main_process
 from texcore.outputs import committed, new_folder
 
 CONFIG = "config.json"
@@ -25,6 +26,8 @@ C = TypeVar("C", bound=Config)
 def write_checkpoint(
     folder: Path, config: Config, tensors: Mapping[str, Tensor], card: str, overwrite: bool
 ) -> None:
+    if not is_main_process():
+        return
     # safetensors takes neither channels-last tensors nor ones that share memory
     plain = {
         name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)

@@ -9,6 +9,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from texcore.errors import PhotoError
+from texcore.photos import Masked, Photo
+
 Split = Literal["train", "val", "test"]
 
 SPLIT_NAMES: dict[str, Split] = {
@@ -57,6 +60,16 @@ class Dataset:
     @property
     def paths(self) -> list[Path]:
         return [sample.path for sample in self]
+
+    @property
+    def photos(self) -> list[Photo | Masked]:
+        """What a model reads: the paths, with their masks if any photo has one."""
+        masked = any(sample.mask for sample in self)
+        return [Masked(s.path, s.mask) if masked else s.path for s in self]
+
+    def without(self, errors: Iterable[PhotoError]) -> "Dataset":
+        paths = {error.path for error in errors}
+        return Dataset(sample for sample in self if str(sample.path) not in paths)
 
     def targets(self, classes: Sequence[str]) -> Tensor:
         """Each photo's index in ``classes``."""

@@ -1,6 +1,7 @@
 """Open a data set, whichever way it is stored."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -8,18 +9,34 @@ from texcore.data.dataset import Dataset
 from texcore.data.folders import read_folders
 from texcore.data.tables import read_table
 from texcore.errors import DataError
+from texcore.messages import warn
 
 Data: TypeAlias = str | os.PathLike[str] | Dataset
 
 
-def read_dataset(data: Data) -> Dataset:
-    """Read a folder of class folders, a folder of splits, or a CSV. No photo is decoded."""
+def read_dataset(data: Data, masks: bool | None = None) -> Dataset:
+    """Read a folder of class folders, a folder of splits, or a CSV. No photo is decoded.
+
+    Args:
+        masks: Whether to keep the masks. By default a CSV's are kept, since someone listed
+            them, and a folder's are not: data sets often come with masks that mark the answer.
+    """
     if isinstance(data, Dataset):
-        return data
-    path = Path(data)
-    if not path.exists():
-        raise DataError(f"{path} does not exist; give a folder of class folders, or a CSV")
-    dataset = Dataset(read_folders(path) if path.is_dir() else read_table(path))
-    if not dataset:
-        raise DataError(f"{path} holds no labelled photos; put each class's in a folder of its own")
-    return dataset
+        dataset, listed = data, True
+    else:
+        path = Path(data)
+        if not path.exists():
+            raise DataError(f"{path} does not exist; give a folder of class folders, or a CSV")
+        listed = not path.is_dir()
+        dataset = Dataset(read_table(path) if listed else read_folders(path))
+        if not dataset:
+            raise DataError(f"{path} holds no labelled photos; give each class a folder of its own")
+    if not any(sample.mask for sample in dataset):
+        if masks:
+            raise DataError("found no masks; add a mask column, or a mask folder beside image")
+        return dataset
+    if masks is None and not listed:
+        warn("Not using the masks beside the photos; pass --masks (masks=True) to use them")
+    if masks or (masks is None and listed):
+        return dataset
+    return Dataset(replace(sample, mask=None) for sample in dataset)

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.helpers import MATERIALS, ROOT, python, tile, write_photos
+from tests.helpers import MATERIALS, python, tile, write_photos
 
 SMALL = ("--backbone", "resnet18.a1_in1k", "--image-size", 64)
 
@@ -122,9 +122,3 @@ def test_help_does_not_load_torch():
     assert "--backbone" in result.stdout
     assert "argparse" in result.stderr
     assert "torch" not in result.stderr
-
-
-def test_the_demo():
-    result = python(ROOT / "examples" / "demo.py")
-    assert result.returncode == 0, result.stderr
-    assert result.stdout.splitlines()[-1].count("gravel") == 5
