@@ -14,6 +14,7 @@ CHUNK = 16
 KMEANS_STEPS = 10
 SHARPNESS = 8.0  # smoothing × the mean squared distance to the nearest codeword
 MESSAGE_GAIN = 0.5
+FUSION_GAIN = 0.25  # keeps the sigmoid from flattening the rare nodes that moments rely on
 
 
 def channel_statistics(maps: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -80,7 +81,7 @@ def adapt_correlation(
     joined = sample(module.branches)
     centred = joined - joined.mean(0)
     variances, axes = _main_axes(centred, width)
-    axes = axes / (variances.mean() + 1e-8).sqrt()
+    axes = FUSION_GAIN * axes / (variances.mean() + 1e-8).sqrt()
     _set_projection(module.fusion.conv, axes, joined.mean(0))
     return (centred @ axes).sigmoid()
 

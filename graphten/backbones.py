@@ -2,7 +2,7 @@
 
 import difflib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import timm
 import torch
 from timm.models import PretrainedCfg, get_pretrained_cfg
 from torch import Tensor, nn
+from torch.nn.functional import interpolate
 
 from graphten.nn.edges import mask_at
 from texcore.checkpoints.locating import download
@@ -28,16 +29,24 @@ VIT_MODULES = ("vision_transformer", "deit", "beit", "eva")
 
 
 class Backbone(nn.Module, ABC):
-    """A fourth input channel is a mask. It follows the maps, on the finest one's grid."""
+    """Returns the maps of the input, then those of each smaller view of it.
+
+    A fourth input channel is a mask. It follows the maps, on the finest one's grid.
+    """
+
+    smaller_views: Sequence[int] = ()
 
     @abstractmethod
     def maps(self, x: Tensor) -> list[Tensor]: ...
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        if x.shape[1] != 4:
-            return self.maps(x)
-        maps = self.maps(x[:, :3].contiguous(memory_format=torch.channels_last))
-        return [*maps, mask_at(x[:, 3:], maps[-2:][0])]
+        masked = x.shape[1] == 4
+        photos = x[:, :3].contiguous(memory_format=torch.channels_last) if masked else x
+        maps = self.maps(photos)
+        mask = [mask_at(x[:, 3:], maps[-2:][0])] if masked else []
+        for size in self.smaller_views:
+            maps += self.maps(interpolate(photos, (size, size), mode="bicubic", antialias=True))
+        return maps + mask
 
 
 class Stages(Backbone):
@@ -107,7 +116,7 @@ def download_weights(name: str, revision: str | None = None) -> Path:
     return download(record.hf_hub_id, WEIGHTS, revision or REVISIONS.get(name))
 
 
-def create_timm(name: str, stages: int, size: int, weights: Path | None) -> nn.Module:
+def create_timm(name: str, stages: int, size: int, weights: Path | None) -> Backbone:
     name, record = describe_timm(name)
     options: dict[str, Any] = {"img_size": size} if record.fixed_input_size else {}
     if weights:
@@ -115,6 +124,8 @@ def create_timm(name: str, stages: int, size: int, weights: Path | None) -> nn.M
         options |= {"pretrained": True, "pretrained_cfg_overlay": overlay}
     try:
         if timm.models.is_model_in_modules(name, VIT_MODULES):
+            if not timm.models.is_model_in_modules(name, ("beit",)):
+                options["dynamic_img_size"] = True
             return TransformerStages(timm.create_model(name, num_classes=0, **options), stages)
         indices = tuple(range(-stages, 0))
         network = timm.create_model(name, features_only=True, out_indices=indices, **options)
@@ -125,7 +136,7 @@ def create_timm(name: str, stages: int, size: int, weights: Path | None) -> nn.M
     return Stages(network, stages)
 
 
-def stage_channels(backbone: nn.Module, size: int) -> list[int]:
+def stage_channels(backbone: Backbone, size: int) -> list[int]:
     """Run a blank photo through ``backbone``, leaving its state as it was."""
     modes = {module: module.training for module in backbone.modules()}
     blank = torch.zeros(1, 3, size, size).to(next(backbone.parameters(), torch.empty(0)))
@@ -144,4 +155,4 @@ def stage_channels(backbone: nn.Module, size: int) -> list[int]:
             "the backbone must return maps of shape (B, C, H, W); for a torchvision model, pass "
             "create_feature_extractor(model, ['layer3', 'layer4'])"
         )
-    return [m.shape[1] for m in maps]
+    return [m.shape[1] for m in maps[: len(maps) // (1 + len(backbone.smaller_views))]]

@@ -7,12 +7,14 @@ from pydantic import Field, PositiveFloat
 from texcore.checkpoints.config import Config, Preprocessing, Record
 
 Count = Annotated[int, Field(ge=1, le=1024)]
+Side = Annotated[int, Field(ge=1, le=256)]
+Size = Annotated[int, Field(ge=32, le=1024)]
 
 
 class ImagePreprocessing(Preprocessing):
     """The whole photo is resized to ``size`` × ``size``, then normalised for each channel."""
 
-    size: int = Field(ge=32, le=1024)
+    size: Size
     mean: tuple[float, float, float]
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
 
@@ -23,12 +25,14 @@ class BackboneConfig(Record):
     Attributes:
         name: A timm model, or None for a module of the user's.
         stages: How many of its last stages the head reads.
+        smaller_views: Further sizes at which it sees each photo.
         revision: The Hub commit that its pretrained weights came from.
         stored: False if the weights are left out of the checkpoint, to be downloaded.
     """
 
     name: str | None
     stages: Literal[1, 2]
+    smaller_views: tuple[Size, ...] = Field(default=(), max_length=3)
     revision: str | None = Field(default=None, pattern="^[0-9a-f]{40}$")
     stored: bool = True
 
@@ -37,6 +41,9 @@ class HeadConfig(Record):
     """The parts and sizes of the head; see :mod:`graphten.nn` for each.
 
     Attributes:
+        second_order: Whether to add the two kinds of block below, which the paper lacks.
+        products: How many main components of the stages' means are multiplied in pairs.
+        moments: For each block of second moments, how many of the nodes' channels it takes.
         pooling: ``"standardised"`` pools every stage and normalises each part of the
             descriptor. ``"plain"`` is the paper's Eq. 10: the last stage's mean as it is.
     """
@@ -44,18 +51,22 @@ class HeadConfig(Record):
     context_graph: bool = True
     multi_stage_graph: bool = True
     patch_encoding: bool = True
+    second_order: bool = True
     width: Count = 128
     neighbours: Count = 8
     cross_neighbours: Count = 4
     dilation: Count = 2
-    codewords: Annotated[int, Field(ge=1, le=256)] = 16
+    codewords: Side = 8
     windows: tuple[Count, ...] = Field(default=(1,), min_length=1, max_length=16)
     window_weights: tuple[PositiveFloat, ...] = (1.0,)
+    products: Side = 80
+    moments: tuple[Side, ...] = Field(default=(32, 64), max_length=4)
     pooling: Literal["standardised", "plain"] = "standardised"
 
     @property
     def has_nodes(self) -> bool:
-        return self.context_graph or self.multi_stage_graph or self.patch_encoding
+        graphs = self.context_graph or self.multi_stage_graph
+        return graphs or self.patch_encoding or self.second_order
 
 
 class GraphTENConfig(Config):

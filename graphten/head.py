@@ -9,49 +9,42 @@ from torch.nn.functional import normalize
 
 from graphten import adaptation
 from graphten.config import HeadConfig
-from graphten.nn import PatchEncoding, PrimitiveCorrelation
+from graphten.nn import PatchEncoding, PrimitiveCorrelation, moment_pooling
 from graphten.nn.edges import mask_at
+from graphten.pooled import Products, Standardise
 from texcore.linear import Block
 from texcore.model import Head
 
 T = TypeVar("T")
 
-
-class Standardise(nn.Module):
-    """Centre and scale each feature, then bring each row to unit length."""
-
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, features: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(features))
-        self.register_buffer("scale", torch.ones(features))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return normalize((x - self.mean) * self.scale, eps=1e-4)
-
-    def adapt(self, maps: Tensor, mask: Tensor | None) -> None:
-        self.mean, self.scale = adaptation.channel_statistics(maps, mask)
+# The weights that the fit's search starts from, and seldom leaves when photos are few.
+LAST_STAGE, EARLIER_STAGE, PRODUCTS, CODE, MOMENTS = 1.0, 0.5, 0.25, 0.25, 1.0
 
 
 class GraphHead(Head):
-    """The pooled stages, followed by the encoding of the graphs' nodes.
+    """The stages' means and their products, then the encoding and moments of the graphs' nodes.
 
     Args:
         channels: Of each stage map, finest first. The graphs join the last two.
+        views: How many sets of those maps come in. Their descriptors are averaged.
     """
 
-    def __init__(self, channels: Sequence[int], config: HeadConfig) -> None:
+    def __init__(self, channels: Sequence[int], config: HeadConfig, views: int = 1) -> None:
         super().__init__()
-        self.channels = list(channels)
+        self.channels, self.views = list(channels), views
         standardised = config.pooling == "standardised"
         pooled = channels if standardised else channels[-1:]
         self.norms = nn.ModuleList(
             Standardise(c) if standardised else nn.Identity() for c in pooled
         )
-        self.blocks = [Block(c, 0.5) for c in pooled[:-1]] + [Block(pooled[-1], 1.0)]
-        self.correlation = self.encoding = None
+        self.blocks = [Block(c, EARLIER_STAGE) for c in pooled[:-1]] + [
+            Block(pooled[-1], LAST_STAGE)
+        ]
+        self.products = self.correlation = self.encoding = None
+        self.moments = [min(size, config.width) for size in config.moments if config.second_order]
+        if config.second_order:
+            self.products = Products(sum(pooled), config.products)
+            self.blocks.append(Block(_triangle(config.products), PRODUCTS))
         if config.has_nodes:
             self.correlation = PrimitiveCorrelation(
                 *_last_two(channels),
@@ -66,26 +59,24 @@ class GraphHead(Head):
                 )
                 self.encoding.codebook.data += 0.5  # the middle of the fusion's sigmoid
             self.blocks.append(
-                Block(config.width * (config.codewords if self.encoding else 1), 0.5)
+                Block(config.width * (config.codewords if self.encoding else 1), CODE)
             )
+            self.blocks += [Block(_triangle(size), MOMENTS) for size in self.moments]
 
     def forward(self, stages: Sequence[Tensor]) -> Tensor:
         dtype = next((t.dtype for t in (*self.parameters(), *self.buffers())), torch.float32)
-        maps, mask = self._split([stage.to(dtype) for stage in stages])
-        pooled = zip(self.norms, maps[-len(self.norms) :], strict=True)
-        parts = [norm(_mean(stage, mask)) for norm, stage in pooled]
-        if self.correlation is not None:
-            nodes = self.correlation(*_last_two(maps), mask)
-            code = self.encoding(nodes, mask) if self.encoding else _mean(nodes, mask) - 0.5
-            parts.append(normalize(_signed_sqrt(code.flatten(1)), eps=1e-4))
-        return torch.cat(parts, 1).to(dtype)
+        views, mask = self._split([stage.to(dtype) for stage in stages])
+        return torch.stack([self._describe(maps, mask) for maps in views]).mean(0).to(dtype)
 
     @torch.no_grad()
     def adapt(self, stages: Sequence[Tensor], seed: int) -> None:
-        maps, mask = self._split(stages)
+        views, mask = self._split(stages)
+        maps = views[len(views) // 2]
         for norm, stage in zip(self.norms, maps[-len(self.norms) :], strict=True):
             if isinstance(norm, Standardise):
                 norm.adapt(stage, mask)
+        if self.products is not None:
+            self.products.adapt(torch.cat(self._means(maps, mask), 1).float())
         if self.correlation is not None:
             generator = torch.Generator().manual_seed(seed)
             fine, coarse = _last_two(maps)
@@ -93,10 +84,27 @@ class GraphHead(Head):
             if self.encoding is not None:
                 adaptation.adapt_encoding(self.encoding, nodes, generator)
 
-    def _split(self, stages: Sequence[Tensor]) -> tuple[Sequence[Tensor], Tensor | None]:
-        """The maps, and the mask if one follows them."""
+    def _split(self, stages: Sequence[Tensor]) -> tuple[list[Sequence[Tensor]], Tensor | None]:
+        """Each view's maps, and the mask if one follows them."""
         count = len(self.channels)
-        return stages[:count], stages[count] if len(stages) > count else None
+        views = [stages[view * count : (view + 1) * count] for view in range(self.views)]
+        return views, stages[-1] if len(stages) > count * self.views else None
+
+    def _means(self, maps: Sequence[Tensor], mask: Tensor | None) -> list[Tensor]:
+        pooled = zip(self.norms, maps[-len(self.norms) :], strict=True)
+        return [norm(_mean(stage, mask)) for norm, stage in pooled]
+
+    def _describe(self, maps: Sequence[Tensor], mask: Tensor | None) -> Tensor:
+        parts = self._means(maps, mask)
+        if self.products is not None:
+            parts.append(self.products(torch.cat(parts, 1)))
+        if self.correlation is not None:
+            nodes = self.correlation(*_last_two(maps), mask)
+            code = self.encoding(nodes, mask) if self.encoding else _mean(nodes, mask) - 0.5
+            parts.append(normalize(_signed_sqrt(code.flatten(1)), eps=1e-4))
+            # A fit orders the channels by how much of them the two stages share.
+            parts += [moment_pooling(nodes[:, :size] - 0.5, mask) for size in self.moments]
+        return torch.cat(parts, 1)
 
 
 def _mean(x: Tensor, mask: Tensor | None) -> Tensor:
@@ -109,6 +117,10 @@ def _mean(x: Tensor, mask: Tensor | None) -> Tensor:
 def _last_two(stages: Sequence[T]) -> tuple[T, T]:
     """A backbone with one stage joins it to itself."""
     return stages[-2:][0], stages[-1]
+
+
+def _triangle(size: int) -> int:
+    return size * (size + 1) // 2
 
 
 def _signed_sqrt(x: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from graphten import backbones
 from graphten.config import BackboneConfig, GraphTENConfig, HeadConfig, ImagePreprocessing
 from graphten.head import GraphHead
-from graphten.names import BUNDLED, DEFAULT_BACKBONE, DEFAULT_MODEL, DEFAULT_SIZE, PAPER_BACKBONE
+from graphten.names import BUNDLED, DEFAULT_BACKBONE, DEFAULT_MODEL, PAPER_BACKBONE, QUALITIES
 from graphten.preprocessing import to_tensor
 from texcore.checkpoints.cards import model_card
 from texcore.checkpoints.config import validating
@@ -26,6 +26,8 @@ PAPER: dict[str, Any] = {
     "backbone": PAPER_BACKBONE,
     "windows": (3, 5, 7),
     "window_weights": (0.35, 0.45, 0.2),
+    "codewords": 16,
+    "second_order": False,
     "pooling": "plain",
 }
 
@@ -41,9 +43,12 @@ class GraphTEN(PhotoClassifier):
         num_classes: Names the classes ``"0"``, ``"1"`` and so on, in place of ``classes``.
         classes: The class names.
         pretrained: Whether to download a timm backbone's weights.
-        image_size: The side to which photos are resized.
+        quality: ``"fast"`` sees a photo at 224 px, ``"balanced"`` at 336 px, and ``"best"`` at
+            both 448 and 224 px.
+        image_size: One size of your own, in place of the quality's.
         **head: Fields of :class:`~graphten.config.HeadConfig`. ``context_graph``,
-            ``multi_stage_graph`` and ``patch_encoding`` switch the three parts off.
+            ``multi_stage_graph`` and ``patch_encoding`` switch the paper's three parts off, and
+            ``second_order`` ours.
 
     Shapes:
         (B, 3, H, W), or (B, 4, H, W) with a mask as the last channel → logits (B, classes).
@@ -59,19 +64,23 @@ class GraphTEN(PhotoClassifier):
         *,
         classes: Sequence[str] | None = None,
         pretrained: bool = True,
-        image_size: int = DEFAULT_SIZE,
+        quality: str = "fast",
+        image_size: int | None = None,
         **head: Any,
     ) -> None:
         if classes is None:
             classes = [str(i) for i in range(num_classes or 0)]
         if not len(classes) or num_classes not in (None, len(classes)):
             raise InputError("give num_classes or classes, or call GraphTEN.from_pretrained()")
+        if quality not in QUALITIES or (image_size is not None and quality != "fast"):
+            raise InputError("give a quality of fast, balanced or best, or else an image size")
+        size, *smaller_views = QUALITIES[quality] if image_size is None else (image_size,)
         name, mean, std = None, IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
         if isinstance(backbone, str):
             name, record = backbones.describe_timm(backbone)
             mean, std = record.mean, record.std
         with validating("invalid setting"):
-            preprocessing = ImagePreprocessing(size=image_size, mean=mean, std=std)
+            preprocessing = ImagePreprocessing(size=size, mean=mean, std=std)
             head_config = HeadConfig(**head)
             weights = backbones.download_weights(name) if name and pretrained else None
             config = GraphTENConfig(
@@ -80,6 +89,7 @@ class GraphTEN(PhotoClassifier):
                 backbone=BackboneConfig(
                     name=name,
                     stages=2 if head_config.has_nodes else 1,
+                    smaller_views=tuple(smaller_views),
                     revision=weights.parent.name if weights else None,
                 ),
                 head=head_config,
@@ -156,7 +166,9 @@ class GraphTEN(PhotoClassifier):
             if isinstance(source, nn.Module)
             else backbones.create_timm(spec.name or "", spec.stages, size, source)
         )
-        head = GraphHead(backbones.stage_channels(backbone, size), config.head)
+        backbone.smaller_views = spec.smaller_views
+        channels = backbones.stage_channels(backbone, size)
+        head = GraphHead(channels, config.head, 1 + len(spec.smaller_views))
         super().__init__(config, backbone, head)
 
     def _tensors(self, with_backbone: bool) -> dict[str, Tensor]:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 BUNDLED = Path(__file__).parent / "pretrained"
 DEFAULT_SIZE = 224
+QUALITIES = {"fast": (DEFAULT_SIZE,), "balanced": (336,), "best": (448, DEFAULT_SIZE)}
+"""The sizes at which the backbone sees each photo."""
 DEFAULT_BACKBONE = "convnext_tiny.fb_in22k"
 PAPER_BACKBONE = "resnet50.tv_in1k"
 DEFAULT_MODEL = "convnext_tiny.fmd"

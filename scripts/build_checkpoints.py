@@ -16,12 +16,17 @@ from texton import classifier
 
 TERMS = "Research use only, as for its training data; the code's MIT licence does not apply."
 OUTEX = Credit(
-    data="The training list of Outex TC10, by Ojala et al., University of Oulu.", terms=TERMS
+    data="The training list of Outex TC10, by Ojala et al., University of Oulu.",
+    terms=TERMS,
+    limits="It knows 24 particular samples at one distance, and names one of them for any photo.",
 )
 FMD = Credit(
     data="The Flickr Material Database, by Sharan, Rosenholtz and Adelson. Its photos are by "
     "Flickr users, under Creative Commons licences.",
     terms=TERMS,
+    limits="The score is a development score: this data set shaped the defaults. Its photos are "
+    "close-ups, and the model does far worse on others, such as waste or patches of rooms. "
+    "It names one of its ten classes for any photo. For your own photos, fit your own model.",
 )
 
 

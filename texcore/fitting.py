@@ -77,12 +77,13 @@ def fit_model(
 
 
 @torch.no_grad()
-def describe_stages(head: Head, stages: Sequence[Tensor], device: torch.device) -> Tensor:
-    """Run ``head``, which is on ``device``, over any number of photos' backbone outputs."""
-    x = torch.empty(len(stages[0]), head.num_features)
-    for start in range(0, len(x), HEAD_BATCH):
-        part = slice(start, start + HEAD_BATCH)
-        x[part] = head([stage[part].to(device) for stage in stages])
+def describe_stages(
+    head: Head, stages: Sequence[Tensor], rows: Tensor, device: torch.device | str = "cpu"
+) -> Tensor:
+    """Run ``head``, which is on ``device``, over these rows of the backbone's outputs."""
+    x = torch.empty(len(rows), head.num_features)
+    for out, part in zip(x.split(HEAD_BATCH), rows.split(HEAD_BATCH), strict=True):
+        out.copy_(head([stage[part].to(device) for stage in stages]))
     return x
 
 
@@ -148,7 +149,8 @@ def _describe(
         if runner.shared:  # unlike processors can find axes of opposite sign
             head.load_state_dict(distributed.gather(head.state_dict())[0])
         runner.refresh_head()
-        x[indices] = describe_stages(runner.head, stages, runner.runtime.device)
+        rows = torch.arange(len(indices))
+        x[indices] = describe_stages(runner.head, stages, rows, runner.runtime.device)
         del stages
     else:
         raise DataError(f"the photos cannot be read, as {next(iter(errors.values()))}")

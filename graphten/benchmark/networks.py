@@ -6,11 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from graphten.benchmark.running import Result, run_splits
 from graphten.benchmark.task import Task
 from graphten.head import GraphHead
 from graphten.model import GraphTEN
+from graphten.nn import PrimitiveCorrelation
 from graphten.training.closed_form import PARTS
 from texcore.data import Dataset, Sample
 from texcore.errors import InputError
@@ -18,22 +20,45 @@ from texcore.messages import tell
 
 ABLATION = {
     name: {part: index < count for index, part in enumerate(PARTS)}
-    for count, name in enumerate(("FE", "+CAG", "+MAG", "+PE"))
+    for count, name in enumerate(("FE", "+CAG", "+MAG", "+PE", "+ second order"))
 }
+SECOND_STAGE = "+ second stage"  # the graphs bring it with them, so it gets a row of its own
+CONTROL = "all, without edges"
+ROWS = ("FE", SECOND_STAGE, "+CAG", "+MAG", "+PE", CONTROL, "+ second order")
+
+
+class _WithoutEdges(PrimitiveCorrelation):
+    """The control: the same weights and work, but a node hears only from its own place."""
+
+    def context_edges(self, fine: Tensor, mask: Tensor | None = None) -> Tensor:
+        return super().context_edges(fine, mask)[1].expand(2, -1)
+
+    def multi_stage_edges(self, fine: Tensor, coarse: Tensor, mask: Tensor | None = None) -> Tensor:
+        receivers = super().multi_stage_edges(fine, coarse, mask)[1]
+        numbers = torch.arange(coarse[:, :1].numel()).view_as(coarse[:, :1]).double()
+        above = interpolate(numbers, fine.shape[2:]).long().flatten()
+        return torch.stack([above[receivers], receivers])
+
+
+def head_variant(model: GraphTEN, name: str) -> tuple[GraphHead, list[int]]:
+    """The head of one row of the ablation, and which of the backbone's outputs it reads."""
+    channels, views = model.head.channels, model.head.views
+    parts = ABLATION.get(name, ABLATION["FE"] if name == SECOND_STAGE else {})
+    count = 1 if name == "FE" else len(channels)
+    head = GraphHead(channels[-count:], model.config.head.model_copy(update=parts), views)
+    if name == CONTROL and head.correlation:
+        head.correlation.__class__ = _WithoutEdges
+    outputs = range(len(channels) * views)
+    return head.eval(), [i for i in outputs if i % len(channels) >= len(channels) - count]
 
 
 def ablate(
     task: Task, model: GraphTEN, stages: list[Tensor], classifier: str, seed: int
 ) -> Iterator[tuple[str, Result]]:
-    """Add the parts one by one, on the same splits and the same backbone outputs.
-
-    The graphs bring a second stage with them, so a row with that stage alone comes first.
-    """
-    rows = [("FE", ABLATION["FE"], 1), ("+ second stage", ABLATION["FE"], len(stages))]
-    rows += [(name, parts, len(stages)) for name, parts in ABLATION.items() if name != "FE"]
-    for name, parts, count in rows:
-        head = GraphHead(model.head.channels[-count:], model.config.head.model_copy(update=parts))
-        yield name, run_splits(task, head.eval(), stages[-count:], classifier, seed)
+    """Add the parts one by one, on the same splits and the same backbone outputs."""
+    for name in ROWS:
+        head, outputs = head_variant(model, name)
+        yield name, run_splits(task, head, [stages[i] for i in outputs], classifier, seed)
 
 
 def train_splits(task: Task, out: Path, **settings: Any) -> Result:

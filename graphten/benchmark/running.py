@@ -19,19 +19,22 @@ from texcore.scores import Scores, score
 
 @dataclass(frozen=True)
 class Result:
-    """``pooled`` scores all splits' answers together; its interval counts a photo once."""
+    """``pooled`` scores all splits' ``answers`` together; its interval counts a photo once."""
 
     splits: dict[str, Scores]
     pooled: Scores
+    answers: Tensor
 
     @classmethod
     def of(cls, task: Task, answers: Sequence[Tensor]) -> "Result":
         def scored(predicted: Tensor, rows: Tensor) -> Scores:
             return score(predicted, task.targets[rows], task.groups[rows], task.classes)
 
+        joined = torch.cat(list(answers))
         return cls(
             {s.name: scored(a, s.test) for s, a in zip(task.splits, answers, strict=True)},
-            scored(torch.cat(list(answers)), torch.cat([split.test for split in task.splits])),
+            scored(joined, task.tested),
+            joined,
         )
 
     def summary(self) -> dict[str, Any]:
@@ -84,8 +87,8 @@ def _answer(
     order = torch.randperm(len(split.train), generator=torch.Generator().manual_seed(seed))
     sample = split.train[order[: head.adapt_photos]]
     head.adapt([stage[sample] for stage in stages], seed)
-    x = describe_stages(head, stages, torch.device("cpu"))
-    train, test, targets = x[split.train], x[split.test], task.targets[split.train]
+    train, test = (describe_stages(head, stages, rows) for rows in (split.train, split.test))
+    targets = task.targets[split.train]
     if classifier != "ridge":
         from graphten.benchmark.classifiers import classify
 

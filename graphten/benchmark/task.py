@@ -33,6 +33,11 @@ class Task:
     groups: Tensor
     splits: list[Split]
 
+    @property
+    def tested(self) -> Tensor:
+        """Every split's test photos, one split after the other."""
+        return torch.cat([split.test for split in self.splits])
+
     @classmethod
     def of(cls, dataset: Dataset, splits: Iterable[Split]) -> Self:
         refuse_missing(dataset.paths)

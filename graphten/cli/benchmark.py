@@ -109,7 +109,10 @@ def _fitted(args: Namespace, task: "Task", network: dict[str, Any]) -> "Results"
 def _trained(args: Namespace, task: "Task", training: dict[str, Any]) -> "Results":
     from graphten.benchmark.networks import ABLATION, train_splits
 
-    for name, parts in (ABLATION if args.ablation else {args.method: {}}).items():
+    rows = list(ABLATION.items())[
+        : -1 if args.recipe == "paper" else None
+    ]  # it has no second order
+    for name, parts in rows if args.ablation else [(args.method, {})]:
         settings = training | {"network": training["network"] | parts} | options.run_options(args)
         yield name, train_splits(task, Path(args.out) / name, **settings)
 
@@ -121,7 +124,8 @@ def _settings(args: Namespace, network: dict[str, Any]) -> dict[str, Any]:
     if args.method in names.NETWORK_METHODS:
         backbone = names.PAPER_BACKBONE if args.recipe == "paper" else names.DEFAULT_BACKBONE
         dtype = str(Runtime.choose(args.device, args.precision).dtype).removeprefix("torch.")
-        settings |= {"backbone": backbone, "image_size": names.DEFAULT_SIZE, "precision": dtype}
+        settings |= {"backbone": backbone, "precision": dtype}
+        settings |= {} if args.image_size else {"quality": "fast"}
     given = ("recipe", "unfreeze", "epochs") if args.recipe else ("classifier",)
     return settings | network | {key: getattr(args, key) for key in given if getattr(args, key)}
 

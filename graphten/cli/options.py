@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import TYPE_CHECKING, Any
 
-from graphten.names import DEFAULT_BACKBONE, DEFAULT_MODEL, DEFAULT_SIZE, NETWORK_METHODS, RECIPES
+from graphten.names import DEFAULT_BACKBONE, DEFAULT_MODEL, NETWORK_METHODS, QUALITIES, RECIPES
 from texcore.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,7 +50,13 @@ def add_format(parser: ArgumentParser, *others: str) -> None:
 
 def add_network(parser: ArgumentParser) -> None:
     parser.add_argument("--backbone", help=f"a timm name (default: {DEFAULT_BACKBONE})")
-    parser.add_argument("--image-size", type=int, metavar="PX", help=f"default: {DEFAULT_SIZE}")
+    size = parser.add_mutually_exclusive_group()
+    size.add_argument(
+        "--quality",
+        choices=QUALITIES,
+        help="see photos at 224 px (fast, the default), at 336 px, or at both 448 and 224 px",
+    )
+    size.add_argument("--image-size", type=int, metavar="PX", help="one size of your own")
     parser.add_argument("--seed", type=int, default=0)
 
 
@@ -121,10 +127,12 @@ def run_options(args: Namespace) -> "RunOptions":
 
 def network_options(args: Namespace) -> dict[str, Any]:
     """The network's options that were given."""
-    given = {name: getattr(args, name) for name in ("backbone", "image_size")}
+    given = {name: getattr(args, name) for name in ("backbone", "quality", "image_size")}
     given = {name: value for name, value in given.items() if value is not None}
     if given and args.method not in NETWORK_METHODS:
-        raise InputError(f"--method {args.method} has no network; drop --backbone and --image-size")
+        raise InputError(
+            f"--method {args.method} has no network; drop --{min(given).replace('_', '-')}"
+        )
     return given
 
 

@@ -10,6 +10,7 @@ with warnings.catch_warnings():  # torch-geometric calls it on import; users can
     from graphten.nn.encoding import PatchEncoding
     from graphten.nn.fusion import Fusion
     from graphten.nn.graphs import ContextAwareGraph, MultiStageGraph
+    from graphten.nn.moments import moment_pooling
 
 __all__ = [
     "ContextAwareGraph",
@@ -19,6 +20,7 @@ __all__ = [
     "PrimitiveCorrelation",
     "dilated_context",
     "knn_edges",
+    "moment_pooling",
     "to_map",
     "to_nodes",
 ]

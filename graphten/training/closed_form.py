@@ -7,13 +7,13 @@ import torch
 from torch import nn
 
 from graphten.model import GraphTEN
-from graphten.names import DEFAULT_BACKBONE, DEFAULT_SIZE, NETWORK_METHODS
+from graphten.names import DEFAULT_BACKBONE, NETWORK_METHODS
 from texcore.data import Data
 from texcore.errors import InputError
 from texcore.fitting import SetsPhotosAside, fit_model
 from texcore.inference import RunOptions
 
-PARTS = ("context_graph", "multi_stage_graph", "patch_encoding")
+PARTS = ("context_graph", "multi_stage_graph", "patch_encoding", "second_order")
 
 
 def fit(
@@ -22,10 +22,12 @@ def fit(
     method: str = "graphten",
     backbone: str | nn.Module = DEFAULT_BACKBONE,
     pretrained: bool = True,
-    image_size: int = DEFAULT_SIZE,
+    quality: str = "fast",
+    image_size: int | None = None,
     context_graph: bool = True,
     multi_stage_graph: bool = True,
     patch_encoding: bool = True,
+    second_order: bool = True,
     masks: bool | None = None,
     seed: int = 0,
     progress: bool = True,
@@ -48,7 +50,8 @@ def fit(
         The model, in eval mode. Its ``estimate`` holds the cross-validated scores, and its
         ``unreadable`` the photos left out.
     """
-    parts = dict(zip(PARTS, (context_graph, multi_stage_graph, patch_encoding), strict=True))
+    switches = context_graph, multi_stage_graph, patch_encoding, second_order
+    parts = dict(zip(PARTS, switches, strict=True))
 
     def build(classes: Sequence[str]) -> GraphTEN:
         with torch.random.fork_rng(devices=[]):
@@ -58,6 +61,7 @@ def fit(
                 method,
                 backbone=backbone,
                 pretrained=pretrained,
+                quality=quality,
                 image_size=image_size,
                 **parts,
             )

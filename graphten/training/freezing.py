@@ -19,7 +19,8 @@ def set_trainable(model: GraphTEN, unfreeze: str) -> None:
     # The gradients tell which weights a stage rests on, however the backbone is written.
     weights, size = list(model.backbone.parameters()), model.config.preprocessing.size
     with torch.enable_grad():
-        stages = model.eval().forward_features(torch.zeros(1, 3, size, size).to(weights[0]))
+        blank = torch.zeros(1, 3, size, size).to(weights[0])
+        stages = model.eval().forward_features(blank)[: len(model.head.channels)]
         if unfreeze == "last" and len(stages) < 2:
             raise InputError("this model reads one stage only; unfreeze head or all")
         used, earlier = (

@@ -71,6 +71,7 @@ def test_each_part_can_be_switched_off(switches):
         ({"backbone": torchvision.models.resnet18(), "num_classes": 2}, "create_feature_extractor"),
         ({"num_classes": 2, "widht": 3}, "widht"),
         ({"classes": ["a", "a"]}, "twice"),
+        ({"num_classes": 2, "quality": "best", "image_size": 64}, "or else an image size"),
         ({}, "from_pretrained"),
     ],
 )
@@ -145,3 +146,14 @@ def test_close_calls_get_the_fp32_answer(model, monkeypatch):
         tied.predict(NEW[0], device="cpu", precision=name) for name in ("auto", "fp32", "bf16")
     )
     assert auto == fp32 != bf16
+
+
+@pytest.mark.parametrize("name", ["resnet18", "vit_tiny_patch16_224"])
+def test_the_best_quality_averages_two_sizes(name):
+    model = GraphTEN(name, 2, pretrained=False, quality="best").eval()
+    stages = model.forward_features(model.transform(NEW[0], np.ones((96, 96), bool))[None])
+    count = len(model.head.channels)
+    large, small, (mask,) = stages[:count], stages[count : 2 * count], stages[2 * count :]
+    assert [maps[-2].shape[2:] for maps in (large, small)] == [(28, 28), (14, 14)]
+    apart = [model.head([*maps, *maps]) for maps in (large, small)]
+    assert_close(model.head([*large, *small, mask]), sum(apart) / 2, atol=1e-4, rtol=0)

@@ -36,6 +36,7 @@ def model_card(config: Config, model_type: type) -> str:
         )
     if credit := config.credit:
         parts.append(f"## Data\n\n{credit.data}\n\n{credit.terms}\n")
+        parts.append(f"## Limits\n\n{credit.limits}\n")
     parts.append("## Classes\n\n" + "".join(f"- {_code(name)}\n" for name in config.classes))
     return "\n".join(parts)
 

@@ -49,10 +49,11 @@ class TrainingRecord(Record):
 
 
 class Credit(Record):
-    """The training data's origin and terms, for the model card."""
+    """The training data's origin, terms and limits, for the model card."""
 
     data: str
     terms: str
+    limits: str
 
 
 class Config(Record):

@@ -6,10 +6,12 @@ import shutil
 import threading
 
 import pytest
+import torch
 
 from graphten.backbones import Stages
 from graphten.benchmark import materials
 from graphten.benchmark.downloads import Archive
+from graphten.benchmark.networks import CONTROL, head_variant
 from graphten.benchmark.protocols import PROTOCOLS
 from tests.helpers import MATERIALS, write_photos
 from texcore.errors import DataError
@@ -137,6 +139,8 @@ def test_the_ablation_runs_the_backbone_once_for_each_photo(cli, tmp_path, monke
         "+CAG": 0.745,
         "+MAG": 0.778,
         "+PE": 0.791,
+        "all, without edges": None,
+        "+ second order": None,
     }
     assert report["balanced_accuracy"] == sum(report["splits"].values()) / 2 > 0.7
     assert report["settings"]["backbone"] == "resnet18.a1_in1k"
@@ -178,3 +182,14 @@ def test_download(cli, tmp_path, monkeypatch, kind, suffix, algorithm):
         finally:
             server.shutdown()
     assert sorted(path.name for path in root.iterdir()) == ["images", "labels"]
+
+
+def test_in_the_control_no_node_hears_from_another_place(model):
+    head, _ = head_variant(model, CONTROL)
+    assert head.state_dict().keys() == model.head.state_dict().keys()
+    fine, coarse = torch.randn(2, 256, 6, 6), torch.randn(2, 512, 3, 3)
+    before = head.correlation(fine, coarse)
+    fine[1, :, 0, 0] += 1
+    coarse[1, :, 2, 2] += 1
+    moved = (head.correlation(fine, coarse) - before).abs().amax(1) > 1e-6
+    assert moved.nonzero().tolist() == [[1, 0, 0], [1, 4, 4], [1, 4, 5], [1, 5, 4], [1, 5, 5]]

@@ -4,6 +4,7 @@ import itertools
 import math
 
 import pytest
+import scipy.linalg
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,6 +21,7 @@ from graphten.nn import (
     dilated_context,
     edges,
     knn_edges,
+    moment_pooling,
 )
 from tests.helpers import DEVICES
 
@@ -196,3 +198,14 @@ def test_an_image_does_not_depend_on_its_batch():
     layer = randomised(PrimitiveCorrelation(4, 4, 4))
     fine, coarse = rand(3, 4, 6, 6), rand(3, 4, 3, 3, seed=1)
     assert_close(layer(fine, coarse)[1:2], layer(fine[1:2], coarse[1:2]))
+
+
+@given(st.integers(1, 5), st.integers(3, 7), st.integers(3, 7))
+def test_moment_pooling_is_a_matrix_square_root(channels, height, width):
+    x = rand(2, channels, height, width)
+    roots = []
+    for image in x.flatten(2).numpy():
+        roots.append(torch.tensor(scipy.linalg.sqrtm(image @ image.T / (image**2).sum())).flatten())
+    pooled, roots = moment_pooling(x, steps=20), torch.stack(roots)
+    assert_close(pooled @ pooled.T, roots @ roots.T, atol=1e-6, rtol=0)
+    assert gradcheck(moment_pooling, x.requires_grad_(), fast_mode=True)

@@ -127,3 +127,12 @@ def test_real_materials(shared, tmp_path):
     ]
     (tmp_path / "fmd.csv").write_text("\n".join(["path,label,split", *rows]))
     assert evaluate(fit(tmp_path / "fmd.csv"), tmp_path / "fmd.csv").scores.accuracy > 0.7
+
+
+def test_a_quality_is_saved_with_the_model(tmp_path):
+    photos = write_photos(tmp_path / "photos", range(2))
+    model = fit(photos, backbone=SMALL["backbone"], quality="best")
+    model.save_pretrained(tmp_path / "m")
+    answers = GraphTEN.from_pretrained(tmp_path / "m").predict(NEW)
+    assert answers == model.predict(NEW)
+    assert tuple(answer.label for answer in answers) == MATERIALS
