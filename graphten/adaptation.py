@@ -14,6 +14,9 @@ CHUNK = 16
 KMEANS_STEPS = 10
 SHARPNESS = 8.0  # smoothing × the mean squared distance to the nearest codeword
 MESSAGE_GAIN = 0.5
+# Axes fitted to a few photos' means would suit those photos better than any new one, so they
+# are found in how nodes vary within a photo, with only this much of its mean left in.
+PHOTO_SHARE = 0.2
 FUSION_GAIN = 0.25  # keeps the sigmoid from flattening the rare nodes that moments rely on
 
 
@@ -49,24 +52,28 @@ def adapt_correlation(
     inside = _shares(fine, mask) > 0
     chance = NODES / inside.sum()
 
-    def sample(compute: Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]) -> Tensor:
-        rows = []
+    def sample(compute: Callable[..., tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+        """Nodes of the two maps that ``compute`` makes, and their deviations."""
+        rows, deviations = [], []
         for part in torch.arange(len(fine)).split(CHUNK):
             chunk = fine[part].float(), coarse[part].float(), None if mask is None else mask[part]
-            nodes = to_nodes(torch.cat(compute(*chunk), 1)).flatten(0, 1)
-            drawn = torch.rand(len(nodes), generator=generator) < chance
-            rows.append(nodes[drawn & inside[part].flatten()])
-        return torch.cat(rows)
+            nodes, counted = to_nodes(torch.cat(compute(*chunk), 1)), inside[part].flatten(1)
+            means = counted[:, None].float() @ nodes / counted.sum(1)[:, None, None]
+            drawn = counted & (torch.rand(counted.shape, generator=generator) < chance)
+            rows.append(nodes[drawn])
+            deviations.append(rows[-1] - (1 - PHOTO_SHARE) * means[drawn.nonzero()[:, 0], 0])
+        joined = torch.cat(deviations)
+        return torch.cat(rows), joined - joined.mean(0)
 
-    width = module.project_fine.out_channels
-    pairs = sample(lambda f, c, _: (f, interpolate(c, f.shape[2:])))
-    a, b = pairs.split([fine.shape[1], coarse.shape[1]], 1)
+    width, channels = module.project_fine.out_channels, [fine.shape[1], coarse.shape[1]]
+    nodes, deviations = sample(lambda f, c, _: (f, interpolate(c, f.shape[2:])))
+    (a, b), (mean_a, mean_b) = deviations.split(channels, 1), nodes.mean(0).split(channels)
     to_a, to_b = _whitening(a, width), _whitening(b, width)
     # Distances between stages mean something only once their axes agree. Rotating both onto
     # their canonical axes makes them agree as well as they can, and keeps them white.
-    left, _, right = torch.linalg.svd(((a - a.mean(0)) @ to_a).T @ ((b - b.mean(0)) @ to_b))
-    _set_projection(module.project_fine, to_a @ left, a.mean(0))
-    _set_projection(module.project_coarse, to_b @ right.T, b.mean(0))
+    left, _, right = torch.linalg.svd((a @ to_a).T @ (b @ to_b))
+    _set_projection(module.project_fine, to_a @ left, mean_a)
+    _set_projection(module.project_coarse, to_b @ right.T, mean_b)
 
     # Within a stage, what sets a node apart from its neighbours tells more than what they share.
     for graph, gate, sign in (
@@ -78,12 +85,12 @@ def adapt_correlation(
             graph.linear.bias.zero_()
             gate.fill_(sign)
 
-    joined = sample(module.branches)
-    centred = joined - joined.mean(0)
-    variances, axes = _main_axes(centred, width)
-    axes = FUSION_GAIN * axes / (variances.mean() + 1e-8).sqrt()
-    _set_projection(module.fusion.conv, axes, joined.mean(0))
-    return (centred @ axes).sigmoid()
+    nodes, deviations = sample(module.branches)
+    axes = _main_axes(deviations, width)[1]
+    fused = (nodes - nodes.mean(0)) @ axes
+    gain = FUSION_GAIN / (fused.square().mean() + 1e-8).sqrt()
+    _set_projection(module.fusion.conv, gain * axes, nodes.mean(0))
+    return (gain * fused).sigmoid()
 
 
 def adapt_encoding(module: PatchEncoding, nodes: Tensor, generator: torch.Generator) -> None:
@@ -105,9 +112,9 @@ def _shares(maps: Tensor, mask: Tensor | None) -> Tensor:
     return torch.ones(maps[:, :1].shape) if mask is None else mask_at(mask, maps)
 
 
-def _whitening(nodes: Tensor, width: int) -> Tensor:
-    _, scale = channel_statistics(nodes.T[None, :, :, None])
-    variances, axes = _main_axes((nodes - nodes.mean(0)) * scale, width)
+def _whitening(centred: Tensor, width: int) -> Tensor:
+    _, scale = channel_statistics(centred.T[None, :, :, None])
+    variances, axes = _main_axes(centred * scale, width)
     return scale[:, None] * axes * (variances + 0.01 * variances.mean() + 1e-8).rsqrt()
 
 

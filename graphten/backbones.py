@@ -10,7 +10,7 @@ import timm
 import torch
 from timm.models import PretrainedCfg, get_pretrained_cfg
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import adaptive_avg_pool2d, interpolate
 
 from graphten.nn.edges import mask_at
 from texcore.checkpoints.locating import download
@@ -50,7 +50,10 @@ class Backbone(nn.Module, ABC):
 
 
 class Stages(Backbone):
-    """The last maps of a module that returns one map, or a list or dict of them."""
+    """The last maps of a module that returns one map, or a list or dict of them.
+
+    Those before the last two are only pooled, so they are shrunk to the last one's grid.
+    """
 
     def __init__(self, network: nn.Module, count: int) -> None:
         super().__init__()
@@ -63,7 +66,9 @@ class Stages(Backbone):
         if isinstance(out, Tensor):
             out = [out]
         maps = list(out.values() if isinstance(out, Mapping) else out)[-self.count :]
-        return [m.permute(0, 3, 1, 2) for m in maps] if self.channels_last else maps
+        if self.channels_last:
+            maps = [m.permute(0, 3, 1, 2) for m in maps]
+        return [adaptive_avg_pool2d(m, maps[-1].shape[2:]) for m in maps[:-2]] + maps[-2:]
 
 
 class TransformerStages(Backbone):
@@ -127,8 +132,7 @@ def create_timm(name: str, stages: int, size: int, weights: Path | None) -> Back
             if not timm.models.is_model_in_modules(name, ("beit",)):
                 options["dynamic_img_size"] = True
             return TransformerStages(timm.create_model(name, num_classes=0, **options), stages)
-        indices = tuple(range(-stages, 0))
-        network = timm.create_model(name, features_only=True, out_indices=indices, **options)
+        network = timm.create_model(name, features_only=True, **options)
     except (RuntimeError, AssertionError, TypeError) as error:
         raise InputError(
             f"cannot use {name} ({first_line(error)}); use another backbone"

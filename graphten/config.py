@@ -31,7 +31,7 @@ class BackboneConfig(Record):
     """
 
     name: str | None
-    stages: Literal[1, 2]
+    stages: int = Field(ge=1, le=4)
     smaller_views: tuple[Size, ...] = Field(default=(), max_length=3)
     revision: str | None = Field(default=None, pattern="^[0-9a-f]{40}$")
     stored: bool = True
@@ -62,6 +62,13 @@ class HeadConfig(Record):
     products: Side = 80
     moments: tuple[Side, ...] = Field(default=(32, 64), max_length=4)
     pooling: Literal["standardised", "plain"] = "standardised"
+
+    @property
+    def stages(self) -> int:
+        """How many of the backbone's last stages this head reads."""
+        if not self.has_nodes:
+            return 1
+        return 2 if self.pooling == "plain" else 4
 
     @property
     def has_nodes(self) -> bool:

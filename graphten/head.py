@@ -18,7 +18,9 @@ from texcore.model import Head
 T = TypeVar("T")
 
 # The weights that the fit's search starts from, and seldom leaves when photos are few.
-LAST_STAGE, EARLIER_STAGE, PRODUCTS, CODE, MOMENTS = 1.0, 0.5, 0.25, 0.25, 1.0
+LAST_STAGES = 0.3, 0.6
+EARLIER_STAGES = 0.25  # among them all
+PRODUCTS, CODE, MOMENTS = 0.12, 0.06, 0.25
 
 
 class GraphHead(Head):
@@ -37,13 +39,13 @@ class GraphHead(Head):
         self.norms = nn.ModuleList(
             Standardise(c) if standardised else nn.Identity() for c in pooled
         )
-        self.blocks = [Block(c, EARLIER_STAGE) for c in pooled[:-1]] + [
-            Block(pooled[-1], LAST_STAGE)
-        ]
+        earlier = [EARLIER_STAGES / (len(pooled) - 2) for _ in pooled[:-2]]
+        weights = [*earlier, *LAST_STAGES][-len(pooled) :]
+        self.blocks = [Block(*block) for block in zip(pooled, weights, strict=True)]
         self.products = self.correlation = self.encoding = None
         self.moments = [min(size, config.width) for size in config.moments if config.second_order]
         if config.second_order:
-            self.products = Products(sum(pooled), config.products)
+            self.products = Products(sum(pooled[-2:]), config.products)
             self.blocks.append(Block(_triangle(config.products), PRODUCTS))
         if config.has_nodes:
             self.correlation = PrimitiveCorrelation(
@@ -76,7 +78,7 @@ class GraphHead(Head):
             if isinstance(norm, Standardise):
                 norm.adapt(stage, mask)
         if self.products is not None:
-            self.products.adapt(torch.cat(self._means(maps, mask), 1).float())
+            self.products.adapt(torch.cat(self._means(maps, mask)[-2:], 1).float())
         if self.correlation is not None:
             generator = torch.Generator().manual_seed(seed)
             fine, coarse = _last_two(maps)
@@ -97,7 +99,7 @@ class GraphHead(Head):
     def _describe(self, maps: Sequence[Tensor], mask: Tensor | None) -> Tensor:
         parts = self._means(maps, mask)
         if self.products is not None:
-            parts.append(self.products(torch.cat(parts, 1)))
+            parts.append(self.products(torch.cat(parts[-2:], 1)))
         if self.correlation is not None:
             nodes = self.correlation(*_last_two(maps), mask)
             code = self.encoding(nodes, mask) if self.encoding else _mean(nodes, mask) - 0.5

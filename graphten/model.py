@@ -88,7 +88,7 @@ class GraphTEN(PhotoClassifier):
                 preprocessing=preprocessing,
                 backbone=BackboneConfig(
                     name=name,
-                    stages=2 if head_config.has_nodes else 1,
+                    stages=head_config.stages,
                     smaller_views=tuple(smaller_views),
                     revision=weights.parent.name if weights else None,
                 ),

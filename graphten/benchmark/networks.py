@@ -22,9 +22,9 @@ ABLATION = {
     name: {part: index < count for index, part in enumerate(PARTS)}
     for count, name in enumerate(("FE", "+CAG", "+MAG", "+PE", "+ second order"))
 }
-SECOND_STAGE = "+ second stage"  # the graphs bring it with them, so it gets a row of its own
+MORE_STAGES = "+ earlier stages"  # the graphs bring them along, so they get a row of their own
 CONTROL = "all, without edges"
-ROWS = ("FE", SECOND_STAGE, "+CAG", "+MAG", "+PE", CONTROL, "+ second order")
+ROWS = ("FE", MORE_STAGES, "+CAG", "+MAG", "+PE", CONTROL, "+ second order")
 
 
 class _WithoutEdges(PrimitiveCorrelation):
@@ -43,7 +43,7 @@ class _WithoutEdges(PrimitiveCorrelation):
 def head_variant(model: GraphTEN, name: str) -> tuple[GraphHead, list[int]]:
     """The head of one row of the ablation, and which of the backbone's outputs it reads."""
     channels, views = model.head.channels, model.head.views
-    parts = ABLATION.get(name, ABLATION["FE"] if name == SECOND_STAGE else {})
+    parts = ABLATION.get(name, ABLATION["FE"] if name == MORE_STAGES else {})
     count = 1 if name == "FE" else len(channels)
     head = GraphHead(channels[-count:], model.config.head.model_copy(update=parts), views)
     if name == CONTROL and head.correlation:

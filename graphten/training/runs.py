@@ -71,6 +71,7 @@ def train(
         ``model.config.training`` has its scores.
     """
     plan, network = _plan(recipe, method, unfreeze, epochs), network or {}
+    space = Workspace(Path(out), overwrite)
     device = options.get("device", "auto")
     if options.get("distributed"):
         distributed.join(device)
@@ -87,7 +88,7 @@ def train(
         progress=progress,
     )
     settings = [plan, method, network, seed, options.get("value_range"), _contents(photos)]
-    space = Workspace(Path(out), [*settings, photos.batch_size], overwrite)
+    space.identify([*settings, photos.batch_size])
 
     with torch.random.fork_rng(devices=[]):
         if space.resumes and space.start.exists():

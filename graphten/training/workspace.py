@@ -14,22 +14,28 @@ UNFINISHED = "unfinished"
 
 
 class Workspace:
-    """``out/unfinished``, which belongs to the run with these ``settings``."""
+    """``out/unfinished``, which belongs to one run at a time."""
 
-    def __init__(self, out: Path, settings: object, overwrite: bool) -> None:
+    def __init__(self, out: Path, overwrite: bool) -> None:
         self.folder = out / UNFINISHED
         self.start = self.folder / "start"
         self.checkpoint = self.folder / "last.ckpt"
+        self.resumes = False
         self._mark = self.folder / "run.txt"
+        self._digest = ""
+        self._overwrite = overwrite
+        check_output(out, overwrite or self._mark.exists(), folder=True)
+
+    def identify(self, settings: object) -> None:
+        """Find out whether the folder is that of the run with these settings."""
         self._digest = hashlib.sha256(json.dumps(settings, default=str).encode()).hexdigest()
-        self.resumes = self._mark.exists() and self._mark.read_text() == self._digest
-        if not self.resumes:
-            if self._mark.exists() and not overwrite:
-                raise InputError(
-                    f"{out} holds an unfinished run with other photos or settings; repeat that "
-                    "command to resume it, or pass --overwrite (overwrite=True)"
-                )
-            check_output(out, overwrite, folder=True)
+        taken = self._mark.exists()
+        self.resumes = taken and self._mark.read_text() == self._digest
+        if taken and not self.resumes and not self._overwrite:
+            raise InputError(
+                f"{self.folder} holds an unfinished run with other photos or settings; repeat "
+                "that command to resume it, or pass --overwrite (overwrite=True)"
+            )
         distributed.gather(None)  # every process has looked before one writes
 
     def claim(self) -> None:

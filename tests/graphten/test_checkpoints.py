@@ -60,9 +60,16 @@ def test_a_head_alone_is_saved_only_beside_its_published_backbone(model, tmp_pat
 
 
 def test_the_default_model():
-    answers = GraphTEN.from_pretrained().predict([data.gravel(), data.grass()])
-    assert [answer.label for answer in answers] == ["stone", "foliage"]
+    (answer,) = GraphTEN.from_pretrained().predict(data.gravel())
+    assert (answer.label, answer.probability > 0.5) == ("stone", True)
     assert all(file.stat().st_size <= 4 * 2**20 for file in BUNDLED.glob("*/*"))
+
+
+def test_the_default_model_on_its_own_data(shared):
+    paths = sorted((shared / "fmd" / "image").glob("*/*_001_*"))
+    answers = GraphTEN.from_pretrained().predict(paths)
+    assert len(paths) == 20
+    assert [answer.label for answer in answers] == [path.parent.name for path in paths]
 
 
 def test_both_files_of_a_hub_repo_come_from_one_commit(model, checkpoint, tmp_path, monkeypatch):

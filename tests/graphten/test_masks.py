@@ -34,7 +34,7 @@ def pairs(tmp_path_factory):
 
 def test_nodes_outside_the_mask_change_nothing(model):
     torch.manual_seed(0)
-    stages = [torch.randn(2, 256, 8, 8), torch.randn(2, 512, 4, 4)]
+    stages = [torch.randn(2, c, side, side) for c, side in ((64, 4), (128, 4), (256, 8), (512, 4))]
     mask = torch.zeros(2, 1, 8, 8)
     mask[0, :, :, :4] = mask[1, :, :1, :2] = 1  # the second has fewer nodes than k
     changed = [stage.clone() for stage in stages]

@@ -25,11 +25,11 @@ def no_downloads(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "channels"),
     [
-        ("convnext_tiny.fb_in22k", [384, 768]),
-        ("timm/resnet50.a1_in1k", [1024, 2048]),
+        ("convnext_tiny.fb_in22k", [96, 192, 384, 768]),
+        ("timm/resnet50.a1_in1k", [256, 512, 1024, 2048]),
         ("vit_small_patch14_dinov2.lvd142m", [384, 384, 384]),
-        ("swin_tiny_patch4_window7_224", [384, 768]),
-        ("mobilenetv3_small_100", [48, 576]),
+        ("swin_tiny_patch4_window7_224", [96, 192, 384, 768]),
+        ("mobilenetv3_small_100", [16, 24, 48, 576]),
     ],
 )
 def test_timm_backbones(name, channels):

@@ -35,8 +35,8 @@ def each_photo(photos: Photos) -> Iterator[Photo]:
         if empty:
             yield photos  # fails when read, as its own error among the results
     elif isinstance(photos, np.ndarray | torch.Tensor):
-        batch = photos.ndim == 4 or (photos.ndim == 1 and isinstance(photos[0], str | os.PathLike))
-        yield from photos if batch else [photos]
+        of_paths = isinstance(photos, np.ndarray) and photos.ndim == 1 and photos.dtype.kind in "OU"
+        yield from photos if photos.ndim == 4 or of_paths else [photos]
     elif isinstance(photos, str | bytes) or not isinstance(photos, Iterable):
         yield photos
     else:

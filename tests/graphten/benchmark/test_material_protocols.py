@@ -135,7 +135,7 @@ def test_the_ablation_runs_the_backbone_once_for_each_photo(cli, tmp_path, monke
     papers = {name: row["paper_accuracy"] for name, row in report["ablation"].items()}
     assert papers == {
         "FE": 0.654,
-        "+ second stage": None,
+        "+ earlier stages": None,
         "+CAG": 0.745,
         "+MAG": 0.778,
         "+PE": 0.791,
