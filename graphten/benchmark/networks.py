@@ -14,8 +14,6 @@ from graphten.head import GraphHead
 from graphten.model import GraphTEN
 from graphten.nn import PrimitiveCorrelation
 from graphten.training.closed_form import PARTS
-from texcore.data import Dataset, Sample
-from texcore.errors import InputError
 from texcore.messages import tell
 
 ABLATION = {
@@ -65,18 +63,12 @@ def train_splits(task: Task, out: Path, **settings: Any) -> Result:
     """Train on each split in a folder of its own, which a later call resumes."""
     from graphten.training.runs import train
 
-    paths = [photo for photo in task.photos if isinstance(photo, Path)]
-    if not paths:
-        raise InputError("a recipe needs a protocol of whole photos; drop --recipe")
-    rows = zip(paths, task.targets.tolist(), task.groups.tolist(), strict=True)
-    dataset = Dataset(
-        Sample(path, task.classes[target], str(group)) for path, target, group in rows
-    )
+    dataset = task.dataset()
     options = {key: settings[key] for key in ("device", "precision", "distributed")}
     answers = []
     for split in task.splits:
         tell(f"Split {split.name}")
         model = train(dataset.subset(split.train.tolist()), out / split.name, **settings)
-        predictions = model.predict([paths[i] for i in split.test.tolist()], **options)
+        predictions = model.predict(dataset.subset(split.test.tolist()).paths, **options)
         answers.append(torch.tensor([task.classes.index(p.label) for p in predictions]))
     return Result.of(task, answers)

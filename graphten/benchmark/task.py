@@ -33,6 +33,14 @@ class Task:
     groups: Tensor
     splits: list[Split]
 
+    def dataset(self) -> Dataset:
+        """The photos with their labels and groups, if they are files."""
+        paths = [photo for photo in self.photos if isinstance(photo, Path)]
+        if not paths:
+            raise DataError("training needs a protocol of whole photos, not of tiles")
+        rows = zip(paths, self.targets.tolist(), self.groups.tolist(), strict=True)
+        return Dataset(Sample(path, self.classes[label], str(group)) for path, label, group in rows)
+
     @property
     def tested(self) -> Tensor:
         """Every split's test photos, one split after the other."""
