@@ -66,7 +66,7 @@ def test_the_default_model():
 
 
 def test_the_default_model_on_its_own_data(shared):
-    paths = sorted((shared / "fmd" / "image").glob("*/*_001_*"))
+    paths = sorted((shared / "fmd" / "image").glob("*/*"))[::50]
     answers = GraphTEN.from_pretrained().predict(paths)
     assert len(paths) == 20
     assert [answer.label for answer in answers] == [path.parent.name for path in paths]
