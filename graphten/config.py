@@ -41,7 +41,8 @@ class HeadConfig(Record):
     """The parts and sizes of the head; see :mod:`graphten.nn` for each.
 
     Attributes:
-        second_order: Whether to add the two kinds of block below, which the paper lacks.
+        second_order: Whether to add the blocks that the paper lacks: salient pooling, and the
+            two kinds below.
         products: How many main components of the stages' means are multiplied in pairs.
         moments: For each block of second moments, how many of the nodes' channels it takes.
         pooling: ``"standardised"`` pools every stage and normalises each part of the

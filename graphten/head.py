@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from graphten import adaptation
 from graphten.config import HeadConfig
-from graphten.nn import PatchEncoding, PrimitiveCorrelation, moment_pooling
+from graphten.nn import PatchEncoding, PrimitiveCorrelation, moment_pooling, salient_pooling
 from graphten.nn.edges import mask_at
 from graphten.pooled import Products, Standardise
 from texcore.linear import Block
@@ -20,11 +20,11 @@ T = TypeVar("T")
 # The weights that the fit's search starts from, and seldom leaves when photos are few.
 LAST_STAGES = 0.3, 0.6
 EARLIER_STAGES = 0.25  # among them all
-PRODUCTS, CODE, MOMENTS = 0.12, 0.06, 0.25
+PRODUCTS, SALIENT, CODE, MOMENTS = 0.12, 0.1, 0.06, 0.25
 
 
 class GraphHead(Head):
-    """The stages' means and their products, then the encoding and moments of the graphs' nodes.
+    """The stages' means, their products and salient nodes; then the graphs' code and moments.
 
     Args:
         channels: Of each stage map, finest first. The graphs join the last two.
@@ -41,12 +41,13 @@ class GraphHead(Head):
         )
         earlier = [EARLIER_STAGES / (len(pooled) - 2) for _ in pooled[:-2]]
         weights = [*earlier, *LAST_STAGES][-len(pooled) :]
-        self.blocks = [Block(*block) for block in zip(pooled, weights, strict=True)]
+        self.blocks = [Block(size, weight) for size, weight in zip(pooled, weights, strict=True)]
         self.products = self.correlation = self.encoding = None
         self.moments = [min(size, config.width) for size in config.moments if config.second_order]
         if config.second_order:
             self.products = Products(sum(pooled[-2:]), config.products)
             self.blocks.append(Block(_triangle(config.products), PRODUCTS))
+            self.blocks.append(Block(_last_two(pooled)[0], SALIENT, leap=2))
         if config.has_nodes:
             self.correlation = PrimitiveCorrelation(
                 *_last_two(channels),
@@ -100,6 +101,9 @@ class GraphHead(Head):
         parts = self._means(maps, mask)
         if self.products is not None:
             parts.append(self.products(torch.cat(parts[-2:], 1)))
+            norm, fine = _last_two(list(self.norms))[0], _last_two(maps[-len(self.norms) :])[0]
+            standardised = norm.positions(fine) if isinstance(norm, Standardise) else fine
+            parts.append(salient_pooling(standardised, mask))
         if self.correlation is not None:
             nodes = self.correlation(*_last_two(maps), mask)
             code = self.encoding(nodes, mask) if self.encoding else _mean(nodes, mask) - 0.5

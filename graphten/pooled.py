@@ -22,6 +22,10 @@ class Standardise(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return normalize((x - self.mean) * self.scale, eps=1e-4)
 
+    def positions(self, maps: Tensor) -> Tensor:
+        """Centre and scale the channels of (B, C, H, W)."""
+        return (maps - self.mean[:, None, None]) * self.scale[:, None, None]
+
     def adapt(self, maps: Tensor, mask: Tensor | None) -> None:
         self.mean, self.scale = adaptation.channel_statistics(maps, mask)
 

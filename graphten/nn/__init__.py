@@ -11,6 +11,7 @@ with warnings.catch_warnings():  # torch-geometric calls it on import; users can
     from graphten.nn.fusion import Fusion
     from graphten.nn.graphs import ContextAwareGraph, MultiStageGraph
     from graphten.nn.moments import moment_pooling
+    from graphten.nn.salience import salient_pooling
 
 __all__ = [
     "ContextAwareGraph",
@@ -21,6 +22,7 @@ __all__ = [
     "dilated_context",
     "knn_edges",
     "moment_pooling",
+    "salient_pooling",
     "to_map",
     "to_nodes",
 ]

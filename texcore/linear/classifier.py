@@ -18,10 +18,17 @@ LEAST_GAIN = 0.5  # in summed log loss: few photos must not move the weights on 
 
 
 class Block(NamedTuple):
-    """A run of descriptor columns that shares one penalty, and the weight it starts from."""
+    """A run of descriptor columns that shares one penalty.
+
+    Attributes:
+        weight: What the search starts from.
+        leap: For a block that matters either little or very much, how many steps higher the
+            search starts if that does better.
+    """
 
     size: int
     weight: float
+    leap: int = 0
 
 
 def fit_classifier(
@@ -95,6 +102,10 @@ def _search(
 
     steps = torch.zeros(len(blocks))
     loss, scores = trial(steps)
+    if (leaps := torch.tensor([float(block.leap) for block in blocks])).any():
+        new_loss, new_scores = trial(leaps)
+        if new_loss < loss:
+            steps, loss, scores = leaps, new_loss, new_scores
     singly = list(torch.eye(len(blocks))) if len(blocks) > 1 else []
     for direction in [torch.ones(len(blocks)), *singly]:
         for move in (direction, -direction):
