@@ -20,7 +20,7 @@ from graphten.benchmark.running import Result, run_splits
 from graphten.benchmark.task import Task
 from graphten.names import DEFAULT_BACKBONE
 from texcore.data.splits import even_sample
-from texcore.fitting import describe_stages
+from texcore.describing import describe_stages
 from texcore.inference import Runner
 from texcore.stage_cache import cache_stages
 

@@ -42,15 +42,16 @@ class GraphHead(Head):
         earlier = [EARLIER_STAGES / (len(pooled) - 2) for _ in pooled[:-2]]
         weights = [*earlier, *LAST_STAGES][-len(pooled) :]
         self.blocks = [Block(size, weight) for size, weight in zip(pooled, weights, strict=True)]
+        self.probe_block = len(pooled) - 1
         self.products = self.correlation = self.encoding = None
         self.moments = [min(size, config.width) for size in config.moments if config.second_order]
         if config.second_order:
             self.products = Products(sum(pooled[-2:]), config.products)
             self.blocks.append(Block(_triangle(config.products), PRODUCTS))
-            self.blocks.append(Block(_last_two(pooled)[0], SALIENT, leap=2))
+            self.blocks.append(Block(last_two(pooled)[0], SALIENT, leap=2))
         if config.has_nodes:
             self.correlation = PrimitiveCorrelation(
-                *_last_two(channels),
+                *last_two(channels),
                 config.width,
                 config.neighbours * config.context_graph,
                 config.cross_neighbours * config.multi_stage_graph,
@@ -68,12 +69,13 @@ class GraphHead(Head):
 
     def forward(self, stages: Sequence[Tensor]) -> Tensor:
         dtype = next((t.dtype for t in (*self.parameters(), *self.buffers())), torch.float32)
-        views, mask = self._split([stage.to(dtype) for stage in stages])
-        return torch.stack([self._describe(maps, mask) for maps in views]).mean(0).to(dtype)
+        views, mask = self.split([stage.to(dtype) for stage in stages])
+        pooled = [self.pool(maps, self.nodes(maps, mask), mask) for maps in views]
+        return torch.stack(pooled).mean(0).to(dtype)
 
     @torch.no_grad()
     def adapt(self, stages: Sequence[Tensor], seed: int) -> None:
-        views, mask = self._split(stages)
+        views, mask = self.split(stages)
         maps = views[len(views) // 2]
         for norm, stage in zip(self.norms, maps[-len(self.norms) :], strict=True):
             if isinstance(norm, Standardise):
@@ -82,12 +84,12 @@ class GraphHead(Head):
             self.products.adapt(torch.cat(self._means(maps, mask)[-2:], 1).float())
         if self.correlation is not None:
             generator = torch.Generator().manual_seed(seed)
-            fine, coarse = _last_two(maps)
+            fine, coarse = last_two(maps)
             nodes = adaptation.adapt_correlation(self.correlation, fine, coarse, mask, generator)
             if self.encoding is not None:
                 adaptation.adapt_encoding(self.encoding, nodes, generator)
 
-    def _split(self, stages: Sequence[Tensor]) -> tuple[list[Sequence[Tensor]], Tensor | None]:
+    def split(self, stages: Sequence[Tensor]) -> tuple[list[Sequence[Tensor]], Tensor | None]:
         """Each view's maps, and the mask if one follows them."""
         count = len(self.channels)
         views = [stages[view * count : (view + 1) * count] for view in range(self.views)]
@@ -97,15 +99,19 @@ class GraphHead(Head):
         pooled = zip(self.norms, maps[-len(self.norms) :], strict=True)
         return [norm(_mean(stage, mask)) for norm, stage in pooled]
 
-    def _describe(self, maps: Sequence[Tensor], mask: Tensor | None) -> Tensor:
+    def nodes(self, maps: Sequence[Tensor], mask: Tensor | None = None) -> Tensor | None:
+        """The graphs' fused map for one view, if this head has one."""
+        return None if self.correlation is None else self.correlation(*last_two(maps), mask)
+
+    def pool(self, maps: Sequence[Tensor], nodes: Tensor | None, mask: Tensor | None) -> Tensor:
+        """The descriptor of one view, with each position weighted by ``mask``."""
         parts = self._means(maps, mask)
         if self.products is not None:
             parts.append(self.products(torch.cat(parts[-2:], 1)))
-            norm, fine = _last_two(list(self.norms))[0], _last_two(maps[-len(self.norms) :])[0]
+            norm, fine = last_two(list(self.norms))[0], last_two(maps[-len(self.norms) :])[0]
             standardised = norm.positions(fine) if isinstance(norm, Standardise) else fine
             parts.append(salient_pooling(standardised, mask))
-        if self.correlation is not None:
-            nodes = self.correlation(*_last_two(maps), mask)
+        if nodes is not None:
             code = self.encoding(nodes, mask) if self.encoding else _mean(nodes, mask) - 0.5
             parts.append(normalize(_signed_sqrt(code.flatten(1)), eps=1e-4))
             # A fit orders the channels by how much of them the two stages share.
@@ -120,7 +126,7 @@ def _mean(x: Tensor, mask: Tensor | None) -> Tensor:
     return (x * shares).sum((2, 3)) / shares.sum((2, 3)).clamp(min=1e-12)
 
 
-def _last_two(stages: Sequence[T]) -> tuple[T, T]:
+def last_two(stages: Sequence[T]) -> tuple[T, T]:
     """A backbone with one stage joins it to itself."""
     return stages[-2:][0], stages[-1]
 

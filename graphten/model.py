@@ -3,29 +3,36 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack, cast
 
 import torch
+from PIL import Image
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from graphten import backbones
 from graphten.config import BackboneConfig, GraphTENConfig, HeadConfig, ImagePreprocessing
+from graphten.explanation import Explanation, explain
 from graphten.head import GraphHead
 from graphten.names import BUNDLED, DEFAULT_BACKBONE, DEFAULT_MODEL, PAPER_BACKBONE, QUALITIES
+from graphten.nn.encoding import WINDOW_WEIGHTS, WINDOWS
 from graphten.preprocessing import to_tensor
+from graphten.windows import window_logits
 from texcore.checkpoints.cards import model_card
 from texcore.checkpoints.config import validating
 from texcore.checkpoints.locating import bundled_in, locate
 from texcore.checkpoints.storage import load_weights, read_config, write_checkpoint
 from texcore.errors import CheckpointError, InputError
+from texcore.inference import Runner, RunOptions
+from texcore.maps import Tiling
 from texcore.model import PhotoClassifier
-from texcore.photos import Depth, Masked, Photo, read_masked
+from texcore.photos import Photo
 
+MAP_TILE = 448
 PAPER: dict[str, Any] = {
     "backbone": PAPER_BACKBONE,
-    "windows": (3, 5, 7),
-    "window_weights": (0.35, 0.45, 0.2),
+    "windows": WINDOWS,
+    "window_weights": WINDOW_WEIGHTS,
     "codewords": 16,
     "second_order": False,
     "pooling": "plain",
@@ -154,9 +161,39 @@ class GraphTEN(PhotoClassifier):
         tensors = self._tensors(with_backbone=False)
         write_checkpoint(Path(folder), config, tensors, model_card(config, type(self)), overwrite)
 
-    def prepare(self, photo: Photo | Masked, depth: Depth) -> Tensor:
-        spec = self.config.preprocessing
-        return to_tensor(*read_masked(photo, depth, min_side=2 * spec.size), spec)
+    @property
+    def min_side(self) -> int:
+        return 2 * self.config.preprocessing.size
+
+    def encode(self, image: Image.Image, mask: Image.Image | None) -> Tensor:
+        return to_tensor(image, mask, self.config.preprocessing)
+
+    def explain(
+        self,
+        photo: Photo,
+        point: tuple[float, float] | None = None,
+        label: str | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Explanation:
+        """Show what speaks for a class, and what the codebook and the graphs make of a photo.
+
+        Args:
+            point: The pixel (x, y) whose edges are wanted; the evidence's peak unless given.
+            label: The class to explain; the predicted one unless given.
+        """
+        return explain(Runner(self, **options), photo, point, label)
+
+    def tiling(self, short_side: int) -> Tiling:
+        spec, name = self.config.preprocessing, self.config.backbone.name
+        any_size = name and not backbones.describe_timm(name)[1].fixed_input_size
+        # A photo no larger than the training photos is enlarged, or it would have few windows.
+        scale = max(spec.size / (spec.photo_side or 2 * spec.size), 2 * spec.size / short_side)
+        return Tiling(scale, max(MAP_TILE, spec.size) if any_size else spec.size)
+
+    def window_logits(self, runner: Runner, tile: Image.Image) -> Tensor:
+        spec = self.config.preprocessing.model_copy(update={"size": self.tiling(1).side})
+        stages = runner.stages(to_tensor(tile, None, spec)[None])
+        return window_logits(cast(GraphHead, runner.head), runner.classifier, stages)
 
     def _assemble(self, config: GraphTENConfig, source: nn.Module | Path | None) -> None:
         """Build on the user's module, or on the config's timm model with these weights or none."""

@@ -1,7 +1,7 @@
 """The closed-form fit that both model families share."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar, Unpack, runtime_checkable
 
 import torch
@@ -10,17 +10,21 @@ from torch import Tensor
 from texcore import distributed
 from texcore.checkpoints.config import MAX_CLASSES, FitRecord
 from texcore.data import Data, Dataset, assign_folds, read_dataset
+from texcore.data.copies import group_copies
 from texcore.data.splits import NEVER_HELD_OUT, fold_masks
+from texcore.describing import adapt_and_describe
 from texcore.errors import DataError, InputError, PhotoError, listing
-from texcore.inference import Runner, RunOptions, Step
-from texcore.linear import cross_validate, fit_classifier
+from texcore.inference import Runner, RunOptions
+from texcore.linear import Block, cross_validate, fit_classifier
 from texcore.messages import tell, track, warn
-from texcore.model import Head, PhotoClassifier
+from texcore.model import PhotoClassifier
 from texcore.photos import Depth, survey
-from texcore.scores import score
+from texcore.photos.fingerprints import fingerprints
+from texcore.photos.thumbnails import read_thumbnails
+from texcore.reports import Answers, Report, check_report, write_report
+from texcore.scores import Scores, score_probabilities
 
 MAX_PHOTOS = 100_000
-HEAD_BATCH = 16
 TEN_FOLDS_UP_TO = 2000
 
 M = TypeVar("M", bound=PhotoClassifier)
@@ -37,7 +41,11 @@ def fit_model(
     build: Callable[[Sequence[str]], M],
     data: Data | SetsPhotosAside,
     method: str,
+    *,
     masks: bool | None,
+    groups: str,
+    report: Report,
+    overwrite: bool,
     seed: int,
     progress: bool,
     **options: Unpack[RunOptions],
@@ -49,12 +57,13 @@ def fit_model(
     """
     if not 0 <= seed < 2**63:
         raise InputError(f"the seed is {seed}; use a whole number from 0 up")
+    check_report(report, overwrite)
     if options.get("distributed"):
         distributed.join(options.get("device", "auto"))
     depth, unreadable = None, list[PhotoError]()
     if isinstance(data, SetsPhotosAside):
-        data, depth = data.training_photos()
-    dataset = read_dataset(data, masks).for_fitting()
+        (data, depth), groups = data.training_photos(), "given"
+    _, held_out, dataset = read_dataset(data, masks, groups).partition()
     check_classes(dataset)
     model = build(dataset.classes)
 
@@ -63,28 +72,29 @@ def fit_model(
         dataset = drop_unreadable(dataset, unreadable)
     if value_range := options.get("value_range"):
         depth = Depth.fixed(value_range)
-    model.remember(dataset, depth)
+    prints = dict(zip(dataset.paths, fingerprints(dataset.paths), strict=True))
+    model.remember(dataset, depth, list(prints.values()))
 
-    x, damaged = _describe(Runner(model, **options), dataset, seed, progress)
+    x, thumbnails, damaged = adapt_and_describe(Runner(model, **options), dataset, seed, progress)
     dataset = drop_unreadable(dataset, damaged)
     model.unreadable = unreadable + damaged
     if model.unreadable:
         warn(f"Left out {len(model.unreadable)} unreadable photos")
 
-    _solve(model, x, dataset, method, seed, progress)
-    tell(f"Cross-validated {model.estimate}", show=progress)
+    if groups != "given":
+        grouped, model.copies = group_copies(
+            Dataset([*dataset, *held_out]),
+            torch.cat([thumbnails, read_thumbnails(held_out.paths, depth, progress)[0]]),
+            [*(prints[path] for path in dataset.paths), *fingerprints(held_out.paths)],
+        )
+        dataset = grouped.subset(range(len(dataset)))
+        model.copies.announce(progress)
+    del thumbnails
+
+    answers = _solve(model, x, dataset, method, seed, progress)
+    tell(f"Cross-validated {model.estimate}", show=progress and answers is not None)
+    write_report(report, overwrite, model, answers, model.copies, model.unreadable)
     return model.eval()
-
-
-@torch.no_grad()
-def describe_stages(
-    head: Head, stages: Sequence[Tensor], rows: Tensor, device: torch.device | str = "cpu"
-) -> Tensor:
-    """Run ``head``, which is on ``device``, over these rows of the backbone's outputs."""
-    x = torch.empty(len(rows), head.num_features)
-    for out, part in zip(x.split(HEAD_BATCH), rows.split(HEAD_BATCH), strict=True):
-        out.copy_(head([stage[part].to(device) for stage in stages]))
-    return x
 
 
 def check_classes(dataset: Dataset) -> None:
@@ -122,63 +132,37 @@ def drop_unreadable(dataset: Dataset, errors: list[PhotoError]) -> Dataset:
     return rest
 
 
-def _describe(
-    runner: Runner, dataset: Dataset, seed: int, progress: bool
-) -> tuple[Tensor, list[PhotoError]]:
-    """Adapt the head on a random sample and describe every photo, in one backbone pass."""
-    order = torch.randperm(len(dataset), generator=torch.Generator().manual_seed(seed)).tolist()
-    photos = dataset.photos
-    turns = iter(track(order, "Reading photos", len(order), show=progress))
-    errors: dict[int, PhotoError] = {}
-
-    def results(indices: list[int], step: Step) -> Iterator[tuple[int, list[Tensor]]]:
-        for index, row in zip(indices, runner.run((photos[i] for i in indices), step), strict=True):
-            next(turns)
-            if isinstance(row, PhotoError):
-                errors[index] = row
-            else:
-                yield index, row.values
-
-    x = torch.empty(len(dataset), runner.head.num_features)
-    head, size = runner.model.head, runner.head.adapt_photos
-    if sample := dict(results(order[:size], runner.stages)):
-        stages = [torch.stack(maps) for maps in zip(*sample.values(), strict=True)]
-        indices = list(sample)
-        del sample
-        head.adapt(stages, seed)
-        if runner.shared:  # unlike processors can find axes of opposite sign
-            head.load_state_dict(distributed.gather(head.state_dict())[0])
-        runner.refresh_head()
-        rows = torch.arange(len(indices))
-        x[indices] = describe_stages(runner.head, stages, rows, runner.runtime.device)
-        del stages
-    else:
-        raise DataError(f"the photos cannot be read, as {next(iter(errors.values()))}")
-    for index, (descriptor,) in results(order[size:], runner.descriptors):
-        x[index] = descriptor
-    next(turns, None)
-    if errors:
-        x = x[[i for i in range(len(x)) if i not in errors]]
-    return x, [errors[i] for i in sorted(errors)]
-
-
 def _solve(
     model: PhotoClassifier, x: Tensor, dataset: Dataset, method: str, seed: int, progress: bool
-) -> None:
+) -> Answers | None:
+    """Set the classifier, the threshold and the record, and return the held-out answers."""
     targets, groups, blocks = dataset.targets(model.classes), dataset.groups(), model.head.blocks
-    folds = assign_folds(targets, groups, 10 if len(x) <= TEN_FOLDS_UP_TO else 5, seed)
-    scored = folds != NEVER_HELD_OUT
-    if not scored.any():
-        raise DataError("no group can be held out without emptying a class; use smaller groups")
-    masks = fold_masks(folds)
-    held_out = track(masks, "Cross-validating", len(masks), show=progress, unit="fold")
-    predicted = cross_validate(x, targets, groups, blocks, held_out, seed)
-    estimate = score(predicted[scored], targets[scored], groups[scored], model.classes)
-    if unscored := [name for name in model.classes if name not in estimate.per_class]:
-        warn(f"The estimate leaves out {listing(unscored)}: a class needs two photos or groups")
-
     weight, bias = fit_classifier(x, targets, groups, blocks, seed)
     model.classifier.load_state_dict({"weight": weight, "bias": bias})
-    model.configure(
-        fit=FitRecord(method=method, photos=len(x), seed=seed, folds=len(masks), estimate=estimate)
-    )
+    folds = assign_folds(targets, groups, 10 if len(x) <= TEN_FOLDS_UP_TO else 5, seed)
+    masks, scored = fold_masks(folds), folds != NEVER_HELD_OUT
+    record = FitRecord(method=method, photos=len(x), seed=seed, folds=len(masks), estimate=None)
+    if not masks:
+        warn("There is no estimate: each class is one group, or copies of one photo; add others")
+        model.configure(fit=record)
+        return None
+
+    def validate(columns: Tensor, blocks: Sequence[Block], show: bool) -> tuple[Tensor, Scores]:
+        held_out = track(masks, "Cross-validating", len(masks), show=show, unit="fold")
+        logits = cross_validate(columns, targets, groups, blocks, held_out, seed)
+        truth = targets[scored], groups[scored], model.classes
+        return logits, score_probabilities(logits[scored].softmax(1), *truth)
+
+    logits, estimate = validate(x, blocks, progress)
+    if unscored := [name for name in model.classes if name not in estimate.per_class]:
+        warn(f"The estimate leaves out {listing(unscored)}: a class needs two photos or groups")
+    probe = None
+    if (index := model.head.probe_block) is not None:
+        columns = x.split([block.size for block in blocks], 1)[index]
+        probe = validate(columns, [blocks[index]], False)[1] if len(blocks) > 1 else estimate
+    model.configure(fit=record.model_copy(update={"estimate": estimate}), probe=probe)
+
+    # A ridge classifier's logits sum to its temperature, so this gives all folds the final one.
+    model.familiarity.learn(x, targets, blocks, masks, logits * bias.sum() / logits.sum(1, True))
+    title = f"{len(masks)}-fold cross-validation"
+    return Answers(title, estimate, dataset, x, scored, logits.softmax(1))

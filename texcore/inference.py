@@ -12,7 +12,8 @@ from torch import Tensor
 from texcore import distributed
 from texcore.errors import PhotoError
 from texcore.parallel import THREADS, read_ahead
-from texcore.photos import Depth, Masked, Photo, ValueRange, path_of
+from texcore.photos import Depth, Masked, Photo, ValueRange, path_of, read_masked
+from texcore.photos.thumbnails import thumbnail
 from texcore.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -54,7 +55,9 @@ class Prediction:
     Attributes:
         path: None for an image or array held in memory.
         top: The likeliest classes, best first.
-        unfamiliar: Reserved; always None.
+        unfamiliar: Whether the photo is unlike the training photos, so that the label may
+            mean nothing. None if the model has no threshold for that.
+        unfamiliarity: The score behind it, which is above zero for an unfamiliar photo.
     """
 
     path: str | None
@@ -62,6 +65,7 @@ class Prediction:
     probability: float
     top: tuple[Guess, ...]
     unfamiliar: bool | None = None
+    unfamiliarity: float | None = None
 
 
 class Row(NamedTuple):
@@ -69,6 +73,7 @@ class Row(NamedTuple):
 
     path: str | None
     values: list[Tensor]
+    thumbnail: Tensor | None = None
 
 
 class Runner:
@@ -95,9 +100,10 @@ class Runner:
         self.refresh_head()
 
     def refresh_head(self) -> None:
-        """Pick up changes to the model's head and classifier."""
+        """Pick up changes to the model's head and what follows it."""
         self.head = self.runtime.twin(self.model.head, reduced=False)
         self.classifier = self.runtime.twin(self.model.classifier, reduced=False)
+        self.familiarity = self.runtime.twin(self.model.familiarity, reduced=False)
 
     def stages(self, batch: Tensor) -> list[Tensor]:
         batch = batch.to(self.runtime.device)
@@ -110,47 +116,55 @@ class Runner:
     def descriptors(self, batch: Tensor) -> list[Tensor]:
         return [self.head(self.stages(batch))]
 
-    def probabilities(self, batch: Tensor) -> list[Tensor]:
-        """Under automatic precision, a close call is decided again in fp32."""
-        logits = self.classifier(self.descriptors(batch)[0])
+    def answers(self, batch: Tensor) -> list[Tensor]:
+        """Probabilities, unfamiliarity and descriptors.
+
+        Under automatic precision, a close call is decided again in fp32.
+        """
+        (descriptors,) = self.descriptors(batch)
+        logits = self.classifier(descriptors)
         if self.rechecks and logits.shape[1] > 1:
             best, second = logits.topk(2).values.T
             close = (best - second < CLOSE_CALL).cpu()
             if close.any():
-                logits[close] = self.classifier(self.head(self._exact.stages(batch[close])))
-        return [logits.softmax(1)]
+                descriptors[close] = self.head(self._exact.stages(batch[close]))
+                logits = self.classifier(descriptors)
+        return [logits.softmax(1), self.familiarity(descriptors, logits), descriptors]
 
     @cached_property
     def _exact(self) -> "Runner":
         return Runner(self.model, device=self.runtime.device, precision="fp32")
 
-    def run(self, photos: Iterable[Photo | Masked], step: Step) -> Iterator[Row | PhotoError]:
+    def run(
+        self, photos: Iterable[Photo | Masked], step: Step, thumbnails: bool = False
+    ) -> Iterator[Row | PhotoError]:
         """Yield each photo's rows of ``step(batch)``, on the CPU, or its error."""
         size = self.runtime.batch_size
         rank, processes = (distributed.rank(), distributed.world_size()) if self.shared else (0, 1)
         # Whole batches go to the processes in turn, so they hold the same photos as with one.
         mine = (photo for i, photo in enumerate(photos) if i // size % processes == rank)
-        prepared = read_ahead(self._prepare, mine, ahead=size + 2 * THREADS)
+        prepared = read_ahead(
+            lambda p: self._prepare(p, thumbnails), mine, ahead=size + 2 * THREADS
+        )
         while True:
-            rows = self._compute(list(islice(prepared, size)), step)
+            rows = self._compute([item for _, item in islice(prepared, size)], step)
             if processes > 1:
                 rows = [row for part in distributed.gather(rows) for row in part]
             if not rows:
                 return
             yield from rows
 
-    def _prepare(self, photo: Photo | Masked) -> Tensor:
-        return self.model.prepare(photo, self.depth)
+    def _prepare(self, photo: Photo | Masked, thumbnails: bool) -> Row:
+        image, mask = read_masked(photo, self.depth, self.model.min_side)
+        small = thumbnail(image) if thumbnails else None
+        return Row(path_of(photo), [self.model.encode(image, mask)], small)
 
-    def _compute(
-        self, batch: list[tuple[Photo | Masked, Tensor | PhotoError]], step: Step
-    ) -> list[Row | PhotoError]:
-        inputs = [item for _, item in batch if isinstance(item, Tensor)]
+    def _compute(self, batch: list[Row | PhotoError], step: Step) -> list[Row | PhotoError]:
+        inputs = [item.values[0] for item in batch if isinstance(item, Row)]
         with torch.no_grad():
             outputs = [output.cpu() for output in step(torch.stack(inputs))] if inputs else []
         # A view would keep, and send to other processes, the whole batch's memory.
         rows = ([values.clone() for values in row] for row in zip(*outputs, strict=True))
         return [
-            item if isinstance(item, PhotoError) else Row(path_of(photo), next(rows))
-            for photo, item in batch
+            item._replace(values=next(rows)) if isinstance(item, Row) else item for item in batch
         ]

@@ -7,19 +7,24 @@ from pathlib import Path
 from typing import TypeVar, Unpack
 
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
 from texcore.checkpoints.cards import model_card
 from texcore.checkpoints.config import Config, validating
 from texcore.checkpoints.storage import write_checkpoint
 from texcore.data import Dataset
+from texcore.data.copies import Copies
 from texcore.errors import InputError, PhotoError
+from texcore.familiarity import Familiarity
 from texcore.inference import Guess, Prediction, Row, Runner, RunOptions
 from texcore.linear import Block
+from texcore.maps import MaterialMap, Tiling, map_materials
 from texcore.messages import warn
-from texcore.photos import Depth, Masked, Photo, Photos, each_photo
+from texcore.photos import Depth, Masked, Photo, Photos, each_photo, read_masked
 from texcore.photos.fingerprints import fingerprints, pack, unpack
 from texcore.photos.masks import Masks, with_masks
+from texcore.photos.reading import typical_side
 from texcore.scores import Scores
 
 T = TypeVar("T")
@@ -29,6 +34,8 @@ class Head(nn.Module, ABC):
     """Turns a backbone's list of outputs into descriptors of shape (B, D)."""
 
     blocks: list[Block]
+    probe_block: int | None = None
+    """Which of the blocks a linear probe would use alone."""
     adapt_photos = 256
     """How many photos :meth:`adapt` wants at most. Their backbone outputs are held in memory."""
 
@@ -46,6 +53,7 @@ class PhotoClassifier(nn.Module, ABC):
 
     Attributes:
         unreadable: The photos that the fit which made this model left out. Never saved.
+        copies: The copies that it found. Never saved.
     """
 
     def __init__(self, config: Config, backbone: nn.Module, head: Head) -> None:
@@ -54,7 +62,9 @@ class PhotoClassifier(nn.Module, ABC):
         self.backbone = backbone
         self.head = head
         self.classifier = nn.Linear(head.num_features, len(config.classes))
+        self.familiarity = Familiarity(head.num_features, len(config.classes))
         self.unreadable: list[PhotoError] = []
+        self.copies = Copies()
 
     @property
     def classes(self) -> list[str]:
@@ -72,17 +82,23 @@ class PhotoClassifier(nn.Module, ABC):
 
     def reset_classifier(self, classes: Sequence[str]) -> None:
         """Start an untrained classifier for other classes."""
-        self.configure(classes=tuple(classes), fit=None, training=None)
-        self.classifier = nn.Linear(self.head.num_features, len(classes)).to(self.classifier.weight)
+        self.configure(classes=tuple(classes), fit=None, probe=None, training=None)
+        shape, like = (self.head.num_features, len(classes)), self.classifier.weight
+        self.classifier, self.familiarity = nn.Linear(*shape).to(like), Familiarity(*shape).to(like)
+
+    @property
+    def min_side(self) -> int | None:
+        """How far a large JPEG may be shrunk while it is decoded; None for not at all."""
+        return None
 
     @abstractmethod
-    def prepare(self, photo: Photo | Masked, depth: Depth) -> Tensor:
-        """:meth:`transform`, under a given value range."""
+    def encode(self, image: Image.Image, mask: Image.Image | None) -> Tensor:
+        """:meth:`transform`, for a decoded photo."""
 
     def transform(self, photo: Photo, mask: Photo | None = None) -> Tensor:
         """One photo as a tensor of fixed shape. The model takes a stack of these."""
         item = photo if mask is None else Masked(photo, mask)
-        return self.prepare(item, self.config.preprocessing.depth)
+        return self.encode(*read_masked(item, self.config.preprocessing.depth, self.min_side))
 
     def forward_features(self, batch: Tensor) -> list[Tensor]:
         stages: list[Tensor] = self.backbone(batch)
@@ -118,7 +134,7 @@ class PhotoClassifier(nn.Module, ABC):
         if top < 1:
             raise InputError(f"top is {top}; it must be at least 1")
         runner = Runner(self, **options)
-        rows = runner.run(self.inputs(photos, masks), runner.probabilities)
+        rows = runner.run(self.inputs(photos, masks), runner.answers)
         return (row if isinstance(row, PhotoError) else self._prediction(row, top) for row in rows)
 
     def embed(self, photos: Photos, masks: Masks = None, **options: Unpack[RunOptions]) -> Tensor:
@@ -136,12 +152,35 @@ class PhotoClassifier(nn.Module, ABC):
             warn("This model learnt from masked photos, and may do worse without masks")
         return each_photo(photos)
 
-    def remember(self, dataset: Dataset, depth: Depth) -> None:
-        """Note the photos that the model learns from, and how they are read."""
-        update = {"depth": depth, "masked": any(sample.mask for sample in dataset)}
+    def map(
+        self, photo: Photo, size: int | None = None, **options: Unpack[RunOptions]
+    ) -> MaterialMap:
+        """Which material is where.
+
+        Args:
+            size: The photo's shorter side is scaled to this. By default its pixels are seen at
+                the scale at which those of the training photos were.
+        """
+        return map_materials(Runner(self, **options), photo, size)
+
+    def tiling(self, short_side: int) -> Tiling:
+        """How :meth:`map` scales and cuts a photo."""
+        raise NotImplementedError
+
+    def window_logits(self, runner: Runner, tile: Image.Image) -> Tensor:
+        """(classes, rows, columns), of windows that are centred on an even grid over ``tile``."""
+        raise NotImplementedError
+
+    def remember(self, dataset: Dataset, depth: Depth, seen: Sequence[bytes] = ()) -> None:
+        """Note how the training photos are read, and their fingerprints (``seen``, if at hand)."""
+        update = {
+            "depth": depth,
+            "masked": any(sample.mask for sample in dataset),
+            "photo_side": typical_side(dataset.paths),
+        }
         self.configure(
             preprocessing=self.config.preprocessing.model_copy(update=update),
-            seen=pack({*unpack(self.config.seen), *fingerprints(dataset.paths)}),
+            seen=pack({*unpack(self.config.seen), *(seen or fingerprints(dataset.paths))}),
         )
 
     def save_pretrained(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -155,7 +194,10 @@ class PhotoClassifier(nn.Module, ABC):
             Guess(self.config.classes[index], probability)
             for index, probability in zip(indices.tolist(), probabilities.tolist(), strict=True)
         )
-        return Prediction(row.path, *guesses[0], guesses)
+        if not self.familiarity.is_set:
+            return Prediction(row.path, *guesses[0], guesses)
+        unfamiliarity = float(row.values[1])
+        return Prediction(row.path, *guesses[0], guesses, unfamiliarity > 0, unfamiliarity)
 
 
 def _raising(results: Iterable[T | PhotoError]) -> Iterator[T]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 
 RESAMPLES = 1000
+BINS = 10
 Z_95 = 1.959964
 
 
@@ -25,6 +27,8 @@ class Scores(BaseModel):
     Attributes:
         balanced_accuracy: The mean recall of the classes that have photos.
         interval: The 95% interval of ``balanced_accuracy``.
+        calibration_error: The mean gap between the stated probability and how often it is
+            right, over ten equal bins.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -34,6 +38,7 @@ class Scores(BaseModel):
     interval: tuple[float, float]
     photos: int
     per_class: dict[str, ClassScore]
+    calibration_error: float | None = None
 
     def __str__(self) -> str:
         low, high = self.interval
@@ -59,6 +64,30 @@ def score(predicted: Tensor, targets: Tensor, groups: Tensor, classes: Sequence[
             for c, count, recall in zip(present, counts, recalls, strict=True)
         },
     )
+
+
+def score_probabilities(
+    probabilities: Tensor, targets: Tensor, groups: Tensor, classes: Sequence[str]
+) -> Scores:
+    """:func:`score`, with the calibration error."""
+    error = sum(b.photos * abs(b.stated - b.right) for b in reliability(probabilities, targets))
+    scores = score(probabilities.argmax(1), targets, groups, classes)
+    return scores.model_copy(update={"calibration_error": error / len(targets)})
+
+
+class Bin(NamedTuple):
+    """Answers of like probability: its mean, and the share of them that is right."""
+
+    stated: float
+    right: float
+    photos: int
+
+
+def reliability(probabilities: Tensor, targets: Tensor) -> list[Bin]:
+    stated, predicted = probabilities.max(1)
+    right, bins = (predicted == targets).float(), (stated * BINS).long().clamp(max=BINS - 1)
+    members = (bins == number for number in bins.unique())
+    return [Bin(float(stated[m].mean()), float(right[m].mean()), int(m.sum())) for m in members]
 
 
 def _interval(

@@ -8,20 +8,24 @@ from typing import Literal, Self, Unpack
 import torch
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from texcore.checkpoints.config import Config, validating
 from texcore.checkpoints.locating import bundled_in, locate
 from texcore.checkpoints.storage import load_weights, read_config
 from texcore.data import Data
 from texcore.fitting import SetsPhotosAside, fit_model
-from texcore.inference import RunOptions
+from texcore.inference import Runner, RunOptions
+from texcore.maps import Tiling
 from texcore.model import PhotoClassifier
-from texcore.photos import Depth, Masked, Photo
-from texton.descriptors import check_method, describe
+from texcore.reports import Report
+from texton.descriptors import MAX_SIDE, check_method, describe, min_side
 from texton.heads import HistogramHead, RobustHead, StatisticsHead
+from texton.windows import describe_windows
 
 BUNDLED = Path(__file__).parent / "pretrained"
 DEFAULT_MODEL = "texton.outex"
+MAP_TILE = 768
 
 
 class TextonConfig(Config):
@@ -50,7 +54,7 @@ class TextonClassifier(PhotoClassifier):
         check_method(method)
         with validating("invalid setting"):
             config = TextonConfig(classes=tuple(classes), method=method)
-        size = len(describe(Image.new("L", (2, 2)), method, Depth()))
+        size = len(describe(Image.new("L", (2, 2)), None, method))
         head = {"texton": RobustHead, "tcm": StatisticsHead}.get(method, HistogramHead)(size)
         with torch.random.fork_rng(devices=[]):
             super().__init__(config, Counts(), head)
@@ -67,8 +71,22 @@ class TextonClassifier(PhotoClassifier):
         load_weights(folder, model, model.state_dict())
         return model.eval()
 
-    def prepare(self, photo: Photo | Masked, depth: Depth) -> Tensor:
-        return describe(photo, self.config.method, depth)
+    @property
+    def min_side(self) -> int | None:
+        return min_side(self.config.method)
+
+    def encode(self, image: Image.Image, mask: Image.Image | None) -> Tensor:
+        return describe(image, mask, self.config.method)
+
+    def tiling(self, short_side: int) -> Tiling:
+        # The default descriptor shrinks large photos. Those of 4:3 then have this typical side.
+        shrunk, side = 0.87 * MAX_SIDE, self.config.preprocessing.photo_side or 1
+        return Tiling(min(1, shrunk / side) if self.config.method == "texton" else 1, MAP_TILE)
+
+    def window_logits(self, runner: Runner, tile: Image.Image) -> Tensor:
+        counts, side = describe_windows(tile, self.config.method)
+        logits = runner.classifier(runner.descriptors(counts.flatten(0, 1))[0])
+        return pad(logits.T.unflatten(1, counts.shape[:2]), [side // 2] * 4, "replicate")
 
 
 def fit(
@@ -76,6 +94,9 @@ def fit(
     *,
     method: str = "texton",
     masks: bool | None = None,
+    groups: str = "auto",
+    report: Report = None,
+    overwrite: bool = False,
     seed: int = 0,
     progress: bool = True,
     **options: Unpack[RunOptions],
@@ -85,8 +106,11 @@ def fit(
         lambda classes: TextonClassifier(classes, method),
         data,
         method,
-        masks,
-        seed,
-        progress,
+        masks=masks,
+        groups=groups,
+        report=report,
+        overwrite=overwrite,
+        seed=seed,
+        progress=progress,
         **options,
     )

@@ -9,7 +9,6 @@ from PIL import Image
 from torch import Tensor
 
 from texcore.errors import InputError
-from texcore.photos import Depth, Masked, Photo, read_masked
 from texton.colour import quantize_colors
 from texton.counts import cctm
 from texton.planes import Array
@@ -17,15 +16,18 @@ from texton.relatives import mth, tcm_features
 from texton.robust import quadrant_counts
 
 MAX_SIDE = 1024  # of the default descriptor, whose rings span 16 pixels at most
+GROUPS = {"ctm": 1, "cctm4": 4, "cctm8": 8, "cctm16": 16}
 
 
-def describe(photo: Photo | Masked, method: str, depth: Depth) -> Tensor:
+def min_side(method: str) -> int | None:
+    """Reduced JPEG decoding changes pixel values, which the paper's methods compare exactly."""
+    return 2 * MAX_SIDE if method == "texton" else None
+
+
+def describe(image: Image.Image, mask: Image.Image | None, method: str) -> Tensor:
     """The photo's counts under ``method``, flattened. For ``tcm``, its 16 statistics."""
     if method == "texton":
-        image, mask = read_masked(photo, depth, 2 * MAX_SIDE)
         image, mask = _shrunk(image), mask and _shrunk(mask)
-    else:  # reduced JPEG decoding changes pixel values, which the paper's methods compare exactly
-        image, mask = read_masked(photo, depth)
     inside = None if mask is None else np.array(mask) > 127
     return DESCRIPTORS[method](image, inside).flatten().float()
 
@@ -64,10 +66,7 @@ def _default(image: Image.Image, mask: Array | None) -> Tensor:
 
 DESCRIPTORS: dict[str, Callable[[Image.Image, Array | None], Tensor]] = {
     "texton": _default,
-    "ctm": partial(_compact, group=1),
-    "cctm4": partial(_compact, group=4),
-    "cctm8": partial(_compact, group=8),
-    "cctm16": partial(_compact, group=16),
+    **{method: partial(_compact, group=group) for method, group in GROUPS.items()},
     "tcm": lambda image, mask: tcm_features(paper_plane(image), mask),
     "mth": lambda image, mask: mth(paper_plane(image, 64), mask)[:64],
 }

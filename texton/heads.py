@@ -73,7 +73,7 @@ class RobustHead(Head):
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.blocks = [Block(LANDMARKS + size - 4 * ROBUST_FEATURES, 20.0)]
+        self.blocks = [Block(LANDMARKS + 1 + size - 4 * ROBUST_FEATURES, 20.0)]
         self.register_buffer("whitening", torch.eye(ROBUST_FEATURES))
         self.register_buffer("landmarks", torch.zeros(LANDMARKS, ROBUST_FEATURES))
         self.register_buffer("embedding", torch.zeros(LANDMARKS, LANDMARKS))
@@ -82,8 +82,10 @@ class RobustHead(Head):
     def forward(self, stages: Sequence[Tensor]) -> Tensor:
         quadrants, plain = split_counts(stages[0])
         points = _roots(quadrants.sum(1)).flatten(1) @ self.whitening
-        similar = _kernel(points, self.landmarks)
-        return torch.cat([similar @ self.embedding, plain * self.plain_scale], 1)
+        embedded = _kernel(points, self.landmarks) @ self.embedding
+        # What the landmarks miss. Without it, a photo unlike them all would lie in their midst.
+        missed = (1 - embedded.square().sum(1, keepdim=True)).clamp(min=1e-4).sqrt()
+        return torch.cat([embedded, missed, plain * self.plain_scale], 1)
 
     def adapt(self, stages: Sequence[Tensor], seed: int) -> None:
         quadrants, plain = split_counts(stages[0])

@@ -13,7 +13,7 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import conv2d, interpolate
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, conv2d, interpolate
 
 from texcore.errors import InputError
 from texcore.photos import ValueRange
@@ -56,25 +56,48 @@ def quadrant_counts(
     images: Array, mask: Array | None = None, value_range: ValueRange | None = None
 ) -> Tensor:
     """The counts of each quarter of the image: (..., 4, 6, 3, 3, 4)."""
+    return block_counts(images, (2, 2), mask, value_range).flatten(-6, -5)
+
+
+def block_counts(
+    images: Array,
+    grid: tuple[int, int],
+    mask: Array | None = None,
+    value_range: ValueRange | None = None,
+    contrast_blocks: int | None = None,
+) -> Tensor:
+    """The counts of each block of an even grid: (..., rows, columns, 6, 3, 3, 4).
+
+    Args:
+        contrast_blocks: Judge what is flat within a square of this many blocks, an odd number,
+            and not within the whole image.
+    """
     x = as_planes(images)
     pixels = x.shape[-2:].numel()
     if not 0 < pixels <= MAX_PIXELS:
         raise InputError(f"planes must have 1 to {MAX_PIXELS:,} pixels; shrink or tile larger ones")
     planes = stacked(x)
     masks = None if mask is None else stacked(as_mask(mask, x))
-    counts = torch.zeros(len(planes), 4, *SHAPE, device=x.device)
+    counts = torch.zeros(len(planes), math.prod(grid), *SHAPE, device=x.device)
     step = max(1, CHUNK // pixels)
     with torch.autocast(x.device.type, enabled=False):
         for part in (slice(start, start + step) for start in range(0, len(planes), step)):
             grey = to_levels(planes[part], value_range).float()[:, None]
             grey -= grey.mean((2, 3), keepdim=True)
             inside = None if masks is None else masks[part].bool().float()[:, None]
-            for index, (shrink, radius) in enumerate(SCALES):
-                counts[part, :, index] = _count_scale(grey, inside, shrink, radius)
-    return counts.view(*x.shape[:-2], 4, *SHAPE)
+            for index, scale in enumerate(SCALES):
+                counts[part, :, index] = _count_scale(grey, inside, *scale, grid, contrast_blocks)
+    return counts.view(*x.shape[:-2], *grid, *SHAPE)
 
 
-def _count_scale(grey: Tensor, mask: Tensor | None, shrink: float, radius: float) -> Tensor:
+def _count_scale(
+    grey: Tensor,
+    mask: Tensor | None,
+    shrink: float,
+    radius: float,
+    grid: tuple[int, int],
+    contrast_blocks: int | None,
+) -> Tensor:
     size = [max(LEAST_SIDE, round(side / shrink)) for side in grey.shape[2:]]
     if size != list(grey.shape[2:]):
         grey = interpolate(grey, size, mode="bicubic", antialias=True)
@@ -83,6 +106,10 @@ def _count_scale(grey: Tensor, mask: Tensor | None, shrink: float, radius: float
     weights = None
     if mask is None:
         typical = energy.mean((2, 3), keepdim=True)
+        if side := contrast_blocks:
+            blocks = adaptive_avg_pool2d(energy, grid)
+            around = avg_pool2d(blocks, side, 1, side // 2, count_include_pad=False)
+            typical = interpolate(around, energy.shape[2:], mode="bilinear")
     else:
         weights = interpolate(mask, size, mode="area")[..., REACH:-REACH, REACH:-REACH]
         total = weights.sum((2, 3), keepdim=True).clamp(min=1e-12)
@@ -90,15 +117,18 @@ def _count_scale(grey: Tensor, mask: Tensor | None, shrink: float, radius: float
     unit = (energy + (CONTRAST_FLOOR * typical + 1e-6)).rsqrt_().div_(STEP)
     levels = samples.mul_(unit).add_(1.5).clamp_(0, 2).floor_()
 
-    count, _, height, width = levels.shape
-    lower, right = (torch.arange(n, device=grey.device) >= n // 2 for n in (height, width))
+    count, places = len(levels), math.prod(grid)
+    row, column = (
+        torch.arange(REACH, side - REACH, device=grey.device) * parts // side
+        for side, parts in zip(size, grid, strict=True)
+    )
     image = torch.arange(count, device=grey.device)[:, None, None, None]
-    keys = (4 * image + 2 * lower[:, None] + right) * 3 + levels[:, -1:]
+    keys = (places * image + grid[1] * row[:, None] + column) * 3 + levels[:, -1:]
     for corner in levels[:, :-1].split(TURNS, 1):
         keys = torch.add(corner, keys, alpha=3)
     each = None if weights is None else weights.expand_as(keys).flatten()
-    patterns = torch.bincount(keys.int().flatten(), each, count * 4 * PATTERNS).float()
-    return (patterns.view(count, 4, 3, -1) @ _textons().to(grey.device)).unflatten(-1, (3, 4))
+    patterns = torch.bincount(keys.int().flatten(), each, count * places * PATTERNS).float()
+    return (patterns.view(count, places, 3, -1) @ _textons().to(grey.device)).unflatten(-1, (3, 4))
 
 
 @functools.cache

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from texcore.errors import InputError, PhotoError
 from texcore.parallel import read_ahead
-from texcore.photos import Depth, Photo, Photos, ValueRange, each_photo
-from texton.descriptors import check_method, describe
+from texcore.photos import Depth, Photo, Photos, ValueRange, each_photo, read_photo
+from texton.descriptors import check_method, describe, min_side
 from texton.heads import root_frequencies, split_counts
 from texton.planes import as_tensor, to_levels
 
@@ -78,7 +78,7 @@ class TextonFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(photo, np.ndarray | Tensor):
             photo = to_levels(as_tensor(photo), self.value_range).cpu().numpy()
         depth = Depth.fixed(self.value_range) if self.value_range else Depth()
-        counts = describe(photo, self.method, depth)
+        counts = describe(read_photo(photo, depth, min_side(self.method)), None, self.method)
         if self.method == "texton":
             counts = split_counts(counts[None])[0].sum((0, 1))
         if self.scaling == "count" or self.method == "tcm":

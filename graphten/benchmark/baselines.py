@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from scipy import ndimage
 from torch import Tensor
 
 from texcore.checkpoints.config import Config
 from texcore.errors import InputError
 from texcore.model import PhotoClassifier
-from texcore.photos import Depth, Masked, Photo, read_masked
 from texton.classifier import Counts
 from texton.heads import HistogramHead
 
@@ -77,8 +77,8 @@ class BaselineClassifier(PhotoClassifier):
             Config(family=method, classes=tuple(classes)), Counts(), HistogramHead(size)
         )
 
-    def prepare(self, photo: Photo | Masked, depth: Depth) -> Tensor:
-        return self._histogram(np.array(read_masked(photo, depth)[0].convert("L")))
+    def encode(self, image: Image.Image, mask: Image.Image | None) -> Tensor:
+        return self._histogram(np.array(image.convert("L")))
 
     def _histogram(self, grey: Plane) -> Tensor:
         return torch.from_numpy(BASELINES[self.method](grey)).float()

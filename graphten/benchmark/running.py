@@ -10,7 +10,7 @@ from torch import Tensor
 
 from graphten.benchmark.task import Split, Task
 from graphten.names import BASELINE_METHODS, TEXTON_METHODS
-from texcore.fitting import describe_stages
+from texcore.describing import describe_stages
 from texcore.linear import fit_classifier
 from texcore.messages import track
 from texcore.model import Head, PhotoClassifier

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 
 from graphten import __version__
-from graphten.cli import benchmark, evaluate, features, fit, list_models, predict
+from graphten.cli import benchmark, evaluate, explain, features, fit, list_models, map, predict
 from texcore.errors import InputError
 from texcore.messages import is_main_process, tell
 
@@ -17,6 +17,8 @@ COMMANDS = {
     "fit": fit,
     "evaluate": evaluate,
     "features": features,
+    "map": map,
+    "explain": explain,
     "list": list_models,
     "benchmark": benchmark,
 }
@@ -37,9 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        return _fail(
-            ": ".join(map(str, filter(None, [error.filename, error.strerror or error]))), 2
-        )
+        where = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{where}{error.strerror or error}", 2)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     return status

@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_network(parser)
     options.add_data_masks(parser)
+    options.add_trust(parser)
     options.add_format(parser, "json")
     options.add_training(parser)
     options.add_runtime(parser)
@@ -35,10 +36,11 @@ def run(args: Namespace) -> int:
 
     from texcore.data import read_dataset
 
-    dataset = read_dataset(args.data, args.masks)
+    dataset = read_dataset(args.data, args.masks, args.groups)
+    shared = {"groups": args.groups, "report": args.report, **options.run_options(args)}
     package = importlib.import_module("graphten" if args.method in NETWORK_METHODS else "texton")
     if training:
-        model = package.train(dataset, args.out, **training, **options.run_options(args))
+        model = package.train(dataset, args.out, **training, **shared)
         record = model.config.training
         scores = record.kept
         title = (
@@ -48,11 +50,22 @@ def run(args: Namespace) -> int:
         facts = record.model_dump(exclude={"kept"})
     else:
         model = package.fit(
-            dataset, method=args.method, seed=args.seed, **network, **options.run_options(args)
+            dataset,
+            method=args.method,
+            seed=args.seed,
+            overwrite=args.overwrite,
+            **network,
+            **shared,
         )
-        model.save_pretrained(args.out, args.overwrite)
+        # The report may be in there by now.
+        within = args.report and Path(args.out).resolve() in Path(args.report).resolve().parents
+        model.save_pretrained(args.out, args.overwrite or bool(within))
         scores, facts = model.estimate, {"folds": model.config.fit.folds}
         title = f"{facts['folds']}-fold cross-validation"
     tell(f"Saved the model in {args.out}")
-    print_scores(scores, title, model.unreadable, args.format, method=args.method, **facts)
+    probe = model.config.probe
+    facts |= {"method": args.method, "probe": probe and probe.model_dump()}
+    print_scores(scores, title, model.unreadable, model.copies, args.format, **facts)
+    if probe and args.format == "table" and args.method != "linear" and not training:
+        print(f"A linear probe on the same folds: balanced accuracy {probe.balanced_accuracy:.1%}")
     return int(bool(model.unreadable or facts.get("diverged")))

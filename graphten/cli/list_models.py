@@ -19,6 +19,7 @@ def run(args: Namespace) -> int:
     for name, folder in bundled().items():
         config = config_of(folder)
         assert config.fit
+        assert config.fit.estimate
         assert config.credit
         entries.append(
             {

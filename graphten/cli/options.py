@@ -68,6 +68,24 @@ def add_data_masks(parser: ArgumentParser) -> None:
     )
 
 
+def add_trust(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--groups",
+        choices=("auto", "subfolders", "given"),
+        default="auto",
+        help="what stays on one side of every split: a CSV's groups and copies of a photo (auto), "
+        "each subfolder of a class too, or only what a CSV gives",
+    )
+    parser.add_argument("--report", metavar="FILE.html", help="write a page about the results")
+
+
+def add_picture(parser: ArgumentParser, description: str) -> None:
+    parser.add_argument("photo", metavar="PHOTO")
+    add_output(parser, "FILE.png", description)
+    parser.add_argument("--arrays", metavar="FILE.npz", help="write the numbers behind it too")
+    add_model(parser)
+
+
 def add_training(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("gradient training")
     which = group.add_mutually_exclusive_group()

@@ -1,12 +1,16 @@
-"""Tables for terminals and cells for spreadsheets, in which a user's text stays text."""
+"""What the commands print and write. A user's text stays text, in a spreadsheet too."""
 
 import json
+from argparse import Namespace
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from texcore.messages import printable
+from texcore.outputs import check_output, new_file
 
 if TYPE_CHECKING:
+    from texcore.data.copies import Copies
     from texcore.errors import PhotoError
     from texcore.scores import Scores
 
@@ -24,12 +28,34 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_scores(
-    scores: "Scores", title: str, unreadable: Sequence["PhotoError"], style: str, **facts: object
+    scores: "Scores | None",
+    title: str,
+    unreadable: Sequence["PhotoError"],
+    copies: "Copies",
+    style: str,
+    **facts: object,
 ) -> None:
     if style == "json":
         errors = [{"path": error.path, "error": error.reason} for error in unreadable]
-        print(json.dumps({**scores.model_dump(), **facts, "unreadable": errors}))
-        return
-    rows = [(name, str(c.photos), f"{c.recall:.1%}") for name, c in scores.per_class.items()]
-    print_table([("class", "photos", "recall"), *rows])
-    print(f"\n{title}: {scores}")
+        none = dict.fromkeys(("accuracy", "balanced_accuracy", "interval"))
+        figures = scores.model_dump() if scores else none
+        print(json.dumps({**figures, **facts, "unreadable": errors, "copies": copies.summary()}))
+    elif scores:
+        rows = [(name, str(c.photos), f"{c.recall:.1%}") for name, c in scores.per_class.items()]
+        print_table([("class", "photos", "recall"), *rows])
+        print(f"\n{title}: {scores}")
+
+
+def check_pictures(args: Namespace) -> None:
+    from texcore.pictures import check_picture
+
+    check_picture(Path(args.out), args.overwrite)
+    if args.arrays:
+        check_output(Path(args.arrays), args.overwrite, folder=False)
+
+
+def write_arrays(args: Namespace, **arrays: Any) -> None:
+    import numpy as np
+
+    with new_file(Path(args.arrays), args.overwrite) as staged, staged.open("wb") as file:
+        np.savez_compressed(file, **arrays)

@@ -47,7 +47,8 @@ def _write_jsonl(result: Result) -> None:
     if isinstance(result, PhotoError):
         print(json.dumps({"path": result.path, "error": result.reason}))
     else:
-        print(json.dumps({**vars(result), "top": [guess._asdict() for guess in result.top]}))
+        row = {name: value for name, value in vars(result).items() if name != "unfamiliarity"}
+        print(json.dumps(row | {"top": [guess._asdict() for guess in result.top]}))
 
 
 def _csv_writer(top: int) -> Writer:
@@ -64,6 +65,7 @@ def _csv_writer(top: int) -> Writer:
         else:
             values = [text for g in result.top for text in (cell(g.label), f"{g.probability:.6f}")]
             row = dict(zip(columns, values, strict=True))
+            row["unfamiliar"] = {True: "true", False: "false", None: ""}[result.unfamiliar]
         writer.writerow({"path": cell(result.path or ""), **row})
 
     return write
@@ -76,6 +78,7 @@ def _table_writer(width: int) -> Writer:
             return
         others = ", ".join(f"{g.label} {g.probability:.1%}" for g in result.top[1:])
         rest = printable(f"{result.path}  ({others})" if others else f"{result.path}")
-        print(f"{printable(result.label):{width}}  {result.probability:6.1%}  {rest}")
+        flag = "  UNFAMILIAR" if result.unfamiliar else ""
+        print(f"{printable(result.label):{width}}  {result.probability:6.1%}  {rest}{flag}")
 
     return write

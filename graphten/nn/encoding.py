@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from graphten.nn.edges import mask_at, to_nodes
 from graphten.nn.precision import no_autocast, widened
 
+WINDOWS, WINDOW_WEIGHTS = (3, 5, 7), (0.35, 0.45, 0.2)  # the paper's
+
 
 class PatchEncoding(nn.Module):
     r"""Soft residuals to a learnt codebook, over sliding windows of several sizes (Eq. 6 to 9).
@@ -34,8 +36,8 @@ class PatchEncoding(nn.Module):
         self,
         channels: int,
         codewords: int = 16,
-        windows: Sequence[int] = (3, 5, 7),
-        window_weights: Sequence[float] = (0.35, 0.45, 0.2),
+        windows: Sequence[int] = WINDOWS,
+        window_weights: Sequence[float] = WINDOW_WEIGHTS,
     ) -> None:
         super().__init__()
         if len(windows) != len(window_weights) or min(windows) < 1:

@@ -12,6 +12,7 @@ from texcore.data import Data
 from texcore.errors import InputError
 from texcore.fitting import SetsPhotosAside, fit_model
 from texcore.inference import RunOptions
+from texcore.reports import Report
 
 PARTS = ("context_graph", "multi_stage_graph", "patch_encoding", "second_order")
 
@@ -29,6 +30,9 @@ def fit(
     patch_encoding: bool = True,
     second_order: bool = True,
     masks: bool | None = None,
+    groups: str = "auto",
+    report: Report = None,
+    overwrite: bool = False,
     seed: int = 0,
     progress: bool = True,
     **options: Unpack[RunOptions],
@@ -41,14 +45,18 @@ def fit(
         method: ``"graphten"``, or ``"linear"`` for the yardstick: the same classifier on
             the mean of the backbone's last stage.
         masks: Whether to use the data set's masks; by default, those that a CSV lists.
+        groups: ``"auto"`` keeps a CSV's groups, and copies of a photo, on one side of every
+            fold. ``"subfolders"`` also makes each subfolder of a class a group. ``"given"``
+            skips the search for copies.
+        report: An HTML file to write, which ``overwrite`` allows to exist.
         seed: The same seed, photos and machine give the same model.
         progress: Whether to show progress and the estimate on standard error.
 
     The other arguments are those of :class:`GraphTEN` and :class:`RunOptions`.
 
     Returns:
-        The model, in eval mode. Its ``estimate`` holds the cross-validated scores, and its
-        ``unreadable`` the photos left out.
+        The model, in eval mode. Its ``estimate`` holds the cross-validated scores, its
+        ``copies`` the copies found, and its ``unreadable`` the photos left out.
     """
     switches = context_graph, multi_stage_graph, patch_encoding, second_order
     parts = dict(zip(PARTS, switches, strict=True))
@@ -66,7 +74,18 @@ def fit(
                 **parts,
             )
 
-    return fit_model(build, data, method, masks, seed, progress, **options)
+    return fit_model(
+        build,
+        data,
+        method,
+        masks=masks,
+        groups=groups,
+        report=report,
+        overwrite=overwrite,
+        seed=seed,
+        progress=progress,
+        **options,
+    )
 
 
 def unfitted(classes: Sequence[str], method: str, **network: Any) -> GraphTEN:

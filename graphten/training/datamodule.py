@@ -1,5 +1,6 @@
 """Labelled photos for a Lightning ``Trainer``."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,23 +15,26 @@ from graphten.model import GraphTEN
 from graphten.names import DEFAULT_SIZE
 from graphten.training import loading
 from texcore import distributed
-from texcore.data import Data, Dataset, assign_folds, read_dataset
+from texcore.data import Data, Dataset, Sample, assign_folds, read_dataset
+from texcore.data.copies import Copies, group_copies
 from texcore.data.splits import fold_masks
 from texcore.errors import DataError, InputError, PhotoError, listing
 from texcore.fitting import check_classes, drop_unreadable
 from texcore.inference import Runner
-from texcore.messages import track, warn
-from texcore.parallel import read_ahead
-from texcore.photos import Depth, ValueRange, read_masked, survey
+from texcore.messages import warn
+from texcore.photos import Depth, ValueRange, survey
 from texcore.photos.fingerprints import fingerprints, unpack
+from texcore.photos.thumbnails import read_thumbnails
 from texcore.stage_cache import cache_stages
 
 
 class _Checked(NamedTuple):
     train: Dataset
     val: Dataset
+    test: Dataset
     depth: Depth
     unreadable: list[PhotoError]
+    copies: Copies
 
 
 class MaterialDataModule(LightningDataModule):
@@ -46,6 +50,8 @@ class MaterialDataModule(LightningDataModule):
         augment: True for mild crops and flips, False for none, or a torchvision v2 transform
             from a PIL image to a PIL image.
         masks: Whether to use the data set's masks; by default, those that a CSV lists.
+        groups: As for :func:`graphten.fit`. A photo of a given validation or test split that
+            copies one of an earlier split is left out.
         value_range: Black and white for deep photos.
     """
 
@@ -57,6 +63,7 @@ class MaterialDataModule(LightningDataModule):
         val_fraction: float = 0.2,
         augment: bool | loading.Augmentation = True,
         masks: bool | None = None,
+        groups: str = "auto",
         value_range: ValueRange | None = None,
         num_workers: int = 0,
         seed: int = 0,
@@ -65,10 +72,10 @@ class MaterialDataModule(LightningDataModule):
         super().__init__()
         if not 0 < val_fraction <= 0.5:
             raise InputError(f"val_fraction is {val_fraction}; it must be above 0 and at most 0.5")
-        self.dataset = read_dataset(data, masks)
+        self.dataset = read_dataset(data, masks, groups)
         self.batch_size, self.num_workers = batch_size, num_workers
         self.val_fraction, self.augment, self.value_range = val_fraction, augment, value_range
-        self.seed, self.progress = seed, progress
+        self.groups, self.seed, self.progress = groups, seed, progress
         self._cached: dict[str, tuple[object, loading.CachedInputs]] = {}
         self._seen = ""
         check_classes(self._split("train"))
@@ -91,7 +98,11 @@ class MaterialDataModule(LightningDataModule):
 
     @property
     def test_set(self) -> Dataset:
-        return self._split("test")
+        return self._checked.test
+
+    @property
+    def copies(self) -> Copies:
+        return self._checked.copies
 
     def training_photos(self) -> tuple[Dataset, Depth]:
         """What :func:`graphten.fit` may see, and the range of deep photos."""
@@ -122,7 +133,7 @@ class MaterialDataModule(LightningDataModule):
 
     def test_dataloader(self) -> DataLoader[Any]:
         if not self.test_set:
-            raise DataError("there is no test split; add a test folder or a split column")
+            raise DataError("there are no test photos; add a test folder or a split column")
         return self._loader("test", self.test_set)
 
     def _split(self, name: str) -> Dataset:
@@ -131,26 +142,41 @@ class MaterialDataModule(LightningDataModule):
     @cached_property
     def _checked(self) -> _Checked:
         """Decode every photo once, so that none fails in the middle of an epoch."""
-        usable = Dataset(sample for sample in self.dataset if sample.split != "test")
-        depth = Depth.fixed(self.value_range) if self.value_range else survey(usable.paths)[0]
-        results = read_ahead(lambda photo: bool(read_masked(photo, depth, 1)), usable.photos)
-        shown = track(results, "Checking photos", len(usable), show=self.progress)
-        unreadable = [result for _, result in shown if isinstance(result, PhotoError)]
-        usable = drop_unreadable(usable, unreadable)
-        if unreadable:
-            warn(f"Left out {len(unreadable)} unreadable photos")
-
-        held = torch.tensor([sample.split == "val" for sample in usable])
-        if not held.any():
-            targets, folds = usable.targets(usable.classes), round(1 / self.val_fraction)
-            options = fold_masks(assign_folds(targets, usable.groups(), folds, self.seed))
-            held = max(options, key=lambda fold: len(targets[fold].unique()), default=held)
-        train, val = (usable.subset(part.nonzero()[:, 0].tolist()) for part in (~held, held))
-        if not val:
-            raise DataError("no group can be set aside for validation; use smaller groups")
+        train, val, test = (self._split(name) for name in ("train", "val", "test"))
         if shared := {s.group for s in train if s.group} & {s.group for s in val}:
             raise DataError(f"the groups {listing(sorted(shared))} are in both train and val")
-        return _Checked(train, Dataset(replace(s, split="val") for s in val), depth, unreadable)
+        usable = Dataset(sample for sample in self.dataset if sample.split != "test")
+        depth = Depth.fixed(self.value_range) if self.value_range else survey(usable.paths)[0]
+        thumbnails, unreadable = read_thumbnails(usable.photos, depth, self.progress)
+        failed = {error.path for error in unreadable}
+        thumbnails = thumbnails[[i for i, s in enumerate(usable) if str(s.path) not in failed]]
+        photos, copies = Dataset([*drop_unreadable(usable, unreadable), *test]), Copies()
+        if unreadable:
+            warn(f"Left out {len(unreadable)} unreadable photos")
+        if self.groups != "given":
+            thumbnails = torch.cat([thumbnails, read_thumbnails(test.paths, depth, False)[0]])
+            photos, copies = group_copies(photos, thumbnails, fingerprints(photos.paths))
+            copies.announce(self.progress)
+
+        train, val, test = (
+            photos.where(sample.split == name for sample in photos)
+            for name in ("train", "val", "test")
+        )
+        val, test = _apart(val, train, "validation"), _apart(test, [*train, *val], "test")
+        if not val:
+            train, val = self._set_aside(train)
+        return _Checked(train, val, test, depth, unreadable, copies)
+
+    def _set_aside(self, photos: Dataset) -> tuple[Dataset, Dataset]:
+        targets, folds = photos.targets(photos.classes), round(1 / self.val_fraction)
+        options = fold_masks(assign_folds(targets, photos.groups(), folds, self.seed))
+        if not options:
+            raise DataError(
+                "no group can be set aside for validation; add photos that are no copies of these"
+            )
+        held = max(options, key=lambda fold: len(targets[fold].unique()))
+        val = Dataset(replace(sample, split="val") for sample in photos.where(held.tolist()))
+        return photos.where((~held).tolist()), val
 
     def _loader(self, name: str, dataset: Dataset) -> DataLoader[Any]:
         module = self.trainer and self.trainer.lightning_module
@@ -209,3 +235,12 @@ class MaterialDataModule(LightningDataModule):
                 stages = cache_stages(runner, dataset.photos, self.progress)
             self._cached[name] = key, loading.CachedInputs(stages)
         return self._cached[name][1]
+
+
+def _apart(photos: Dataset, earlier: Iterable[Sample], name: str) -> Dataset:
+    """Without those whose group has a photo in ``earlier``."""
+    taken = {sample.group for sample in earlier if sample.group}
+    kept = photos.where(sample.group not in taken for sample in photos)
+    if len(kept) < len(photos):
+        warn(f"Left out {len(photos) - len(kept)} {name} photos whose group is in another split")
+    return kept

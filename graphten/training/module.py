@@ -16,6 +16,7 @@ from graphten.nn.precision import no_autocast
 from graphten.training.datamodule import MaterialDataModule
 from graphten.training.freezing import hold_batch_norm, set_trainable
 from graphten.training.loading import PADDING
+from graphten.training.threshold import set_threshold
 from texcore.errors import InputError
 from texcore.messages import warn
 from texcore.photos import Depth
@@ -52,7 +53,8 @@ class GraphTENModule(LightningModule):
 
     Each epoch it logs ``loss``, ``accuracy``, ``balanced_accuracy`` and ``photos``, behind
     ``train_``, ``val_`` or ``test_``. If a :class:`MaterialDataModule` has other classes than
-    the model, the model gets a new classifier.
+    the model, the model gets a new classifier. After training on one, the model's threshold for
+    unfamiliar photos is set anew.
 
     Args:
         unfreeze: ``"head"``, ``"last"`` for the backbone's last stage too, or ``"all"``.
@@ -88,6 +90,7 @@ class GraphTENModule(LightningModule):
         self.model = model
         self.frozen_backbone = unfreeze == "head"
         set_trainable(model, unfreeze)
+        self.sets_threshold = True
         self.class_weights: Tensor | None = None
         self._plateau: ReduceLROnPlateau | None = None
         self._resumed_plateau: dict[str, Any] | None = None
@@ -140,12 +143,17 @@ class GraphTENModule(LightningModule):
             self._plateau.load_state_dict(self._resumed_plateau)
         self._resumed_plateau = None
         self.model.configure(fit=None, training=None)  # those scores were of other weights
+        self.model.familiarity.forget()
 
     def on_fit_start(self) -> None:
         self.train()  # the trainer would leave a loaded model in eval mode
 
     def on_fit_end(self) -> None:
         self.model.eval()
+        data = getattr(self.trainer, "datamodule", None)
+        if self.sets_threshold and isinstance(data, MaterialDataModule):
+            device = self.trainer.strategy.root_device
+            set_threshold(self.model, data.train_set, data.val_set, device=device)
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         loss = self._step("train", batch)

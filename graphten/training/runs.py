@@ -20,18 +20,19 @@ from graphten.training.curves import write_curves
 from graphten.training.datamodule import MaterialDataModule
 from graphten.training.module import DivergedError, GraphTENModule
 from graphten.training.recipes import RECIPES, STEP_BATCH, Recipe
+from graphten.training.threshold import set_threshold
 from graphten.training.workspace import Workspace
 from texcore import distributed
 from texcore.checkpoints.config import TrainingRecord
 from texcore.data import Data
 from texcore.errors import InputError
-from texcore.evaluation import evaluate
-from texcore.inference import RunOptions
+from texcore.evaluation import Evaluation, evaluate_dataset
+from texcore.inference import Runner, RunOptions
 from texcore.messages import is_main_process, tell, warn
 from texcore.parallel import THREADS
 from texcore.photos.fingerprints import fingerprints
+from texcore.reports import Report, check_report, write_report
 from texcore.runtime import Runtime
-from texcore.scores import Scores
 
 PRECISIONS: dict[torch.dtype, Any] = {
     torch.float32: "32-true",
@@ -50,6 +51,8 @@ def train(
     unfreeze: str | None = None,
     epochs: int | None = None,
     masks: bool | None = None,
+    groups: str = "auto",
+    report: Report = None,
     seed: int = 0,
     overwrite: bool = False,
     progress: bool = True,
@@ -65,6 +68,7 @@ def train(
         network: Keywords of :func:`fit` that shape the network, such as ``backbone``.
         unfreeze: ``"head"``, ``"last"`` or ``"all"``, in place of the recipe's.
         epochs: In place of the recipe's.
+        report: An HTML file about the validation photos.
 
     Returns:
         The state with the lowest validation loss, which may be the starting one.
@@ -72,6 +76,7 @@ def train(
     """
     plan, network = _plan(recipe, method, unfreeze, epochs), network or {}
     space = Workspace(Path(out), overwrite)
+    check_report(report, overwrite)
     device = options.get("device", "auto")
     if options.get("distributed"):
         distributed.join(device)
@@ -82,6 +87,7 @@ def train(
         val_fraction=plan.val_fraction,
         augment=plan.augment,
         masks=masks,
+        groups=groups,
         value_range=options.get("value_range"),
         num_workers=0 if runtime.device.type == "cpu" else THREADS,
         seed=seed,
@@ -103,17 +109,21 @@ def train(
         keeper = KeepBest(plan.patience, seed, space.folder, space.checkpoint)
         diverged = _run_trainer(model, photos, plan, keeper, runtime, progress)
 
+    if keeper.best_epoch or not model.familiarity.is_set:
+        set_threshold(model, photos.train_set, photos.val_set, **options)
+    kept = _validate(model, photos, options, keep_answers=report is not None)
     record = TrainingRecord(
         recipe=recipe,
         epochs=len(keeper.history) - 1,
         kept_epoch=keeper.best_epoch,
-        start=before,
-        kept=_validate(model, photos, options),
+        start=before.scores,
+        kept=kept.scores,
         diverged=diverged,
     )
     model.configure(training=record)
-    model.unreadable = photos.unreadable
+    model.unreadable, model.copies = photos.unreadable, photos.copies
     model.save_pretrained(out, overwrite=True)
+    write_report(report, overwrite, model, kept.answers, model.copies, model.unreadable)
     if is_main_process():
         write_curves(keeper.history, Path(out))
     space.clear()
@@ -157,9 +167,11 @@ def _start(
     return model
 
 
-def _validate(model: GraphTEN, photos: MaterialDataModule, options: RunOptions) -> Scores:
+def _validate(
+    model: GraphTEN, photos: MaterialDataModule, options: RunOptions, keep_answers: bool = False
+) -> Evaluation:
     photos.keep_out_of_validation(model)
-    return evaluate(model, photos.val_set, progress=False, **options).scores
+    return evaluate_dataset(Runner(model, **options), photos.val_set, False, keep_answers, False)
 
 
 def _run_trainer(
@@ -173,6 +185,7 @@ def _run_trainer(
     """Leave ``model`` in its best state, on the CPU, and return whether the loss turned NaN."""
     start_record = model.config.fit
     module = GraphTENModule(model.to(memory_format=torch.channels_last), **plan.module)
+    module.sets_threshold = False  # the last state may not be the one that is kept
     processes = distributed.world_size()
     devices, machines = distributed.launched() if processes > 1 else (1, 1)
     one_gpu = processes == 1 and runtime.device.index is not None

@@ -51,8 +51,8 @@ def test_the_scored_split_is_never_fitted(tmp_path, layout, splits, fitted, scor
     tree(tmp_path, *(layout.format(split=s, label=c) for s in splits for c in "ab"))
     dataset = read_dataset(tmp_path)
     assert dataset.classes == ["a", "b"]
-    assert {sample.split for sample in dataset.for_fitting()} == fitted
-    assert (dataset.for_scoring()[0], len(dataset.for_scoring()[1])) == (scored, 2)
+    assert {sample.split for sample in dataset.partition()[2]} == fitted
+    assert (dataset.partition()[0], len(dataset.partition()[1])) == (scored, 2)
 
 
 @pytest.mark.parametrize(

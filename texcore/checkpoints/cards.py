@@ -27,7 +27,7 @@ print(model.predict("photo.jpg")[0].label)
 def model_card(config: Config, model_type: type) -> str:
     package = model_type.__module__.partition(".")[0]
     parts = [HEADER.format(name=model_type.__name__, package=package, count=len(config.classes))]
-    if fit := config.fit:
+    if (fit := config.fit) and fit.estimate:
         parts.append(f"## Score\n\n{fit.folds}-fold cross-validation: {fit.estimate}.\n")
     if training := config.training:
         parts.append(

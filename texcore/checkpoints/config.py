@@ -21,20 +21,26 @@ class Record(BaseModel):
 
 
 class Preprocessing(Record):
-    """``masked`` says that the model learnt from masked photos."""
+    """How the training photos were read.
+
+    Attributes:
+        masked: Whether they had masks.
+        photo_side: Their typical side in pixels, which sets the scale of a map.
+    """
 
     depth: Depth = Depth()
     masked: bool = False
+    photo_side: int | None = Field(default=None, ge=1, le=1 << 16)
 
 
 class FitRecord(Record):
-    """How the model was fitted, and its cross-validated estimate."""
+    """How the model was fitted. There is no estimate if no group could be held out."""
 
     method: str
     photos: int
     seed: int
     folds: int
-    estimate: Scores
+    estimate: Scores | None
 
 
 class TrainingRecord(Record):
@@ -57,13 +63,19 @@ class Credit(Record):
 
 
 class Config(Record):
-    """``seen`` holds the packed fingerprints of the training photos."""
+    """What every checkpoint says of itself.
+
+    Attributes:
+        probe: The fit's cross-validated scores for a linear probe on the same backbone.
+        seen: The packed fingerprints of the training photos.
+    """
 
     format_version: Literal[1] = FORMAT_VERSION
     family: str
     classes: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)
     preprocessing: Preprocessing = Preprocessing()
     fit: FitRecord | None = None
+    probe: Scores | None = None
     training: TrainingRecord | None = None
     credit: Credit | None = None
     seen: str = Field(default="", pattern="^([A-Za-z0-9+/]{8})*$", repr=False)

@@ -85,14 +85,15 @@ class Dataset:
     def subset(self, indices: Iterable[int]) -> "Dataset":
         return Dataset(self.samples[i] for i in indices)
 
-    def for_scoring(self) -> tuple[Literal["test", "val", "all"], "Dataset"]:
-        """The test photos, else the validation photos, else all; and which it was."""
-        for split in ("test", "val"):
-            if samples := [sample for sample in self if sample.split == split]:
-                return split, Dataset(samples)
-        return "all", self
+    def where(self, keep: Iterable[object]) -> "Dataset":
+        return Dataset(sample for sample, kept in zip(self, keep, strict=True) if kept)
 
-    def for_fitting(self) -> "Dataset":
-        """Every photo but the split that :meth:`for_scoring` picks."""
-        held_out, _ = self.for_scoring()
-        return Dataset(sample for sample in self if sample.split != held_out)
+    def partition(self) -> tuple[Literal["test", "val", "all"], "Dataset", "Dataset"]:
+        """Which split is held out for scoring (test, else val), its photos, and the others.
+
+        With neither split, nothing is held out.
+        """
+        for split in ("test", "val"):
+            if held := Dataset(sample for sample in self if sample.split == split):
+                return split, held, Dataset(sample for sample in self if sample.split != split)
+        return "all", Dataset([]), self

@@ -16,7 +16,10 @@ Masks = dict[Path, Path]
 
 
 def read_folders(root: Path) -> list[Sample]:
-    """Read ``[split/]class/.../photo`` or ``class/split/.../photo``."""
+    """Read ``[split/]class/.../photo`` or ``class/split/.../photo``.
+
+    A photo's group is the outermost subfolder of its class, if it is in one.
+    """
     return list(_read_classes(root, None, {}))
 
 
@@ -45,21 +48,28 @@ def _read_classes(folder: Path, split: Split | None, masks: Masks) -> Iterator[S
                 f"no photos in {listing(empty)} under {folder}; add some or remove the folder"
             )
         for child in filled:
-            yield from _read_class(child, class_name(child.name), split, masks, frozenset())
+            yield from _read_class(child, class_name(child.name), split, None, masks, frozenset())
 
 
 def _read_class(
-    folder: Path, label: str, split: Split | None, masks: Masks, above: frozenset[Path]
+    folder: Path,
+    label: str,
+    split: Split | None,
+    group: str | None,
+    masks: Masks,
+    above: frozenset[Path],
 ) -> Iterator[Sample]:
     real = folder.resolve()
     photos, children = contents(folder)
     for path in photos:
-        yield Sample(path, label, split=split or "train", mask=masks.get(path.with_suffix("")))
+        yield Sample(path, label, group, split or "train", masks.get(path.with_suffix("")))
     for child in _without_masks(children, masks):
         target = child.resolve()
         if target not in above and not real.is_relative_to(target):  # else a link to a parent
             inner = split or SPLIT_NAMES.get(child.name.lower())
-            yield from _read_class(child, label, inner, masks, above | {real})
+            is_layout = inner != split or child.name.lower() in IMAGE_FOLDERS
+            below = group or (None if is_layout else str(child))
+            yield from _read_class(child, label, inner, below, masks, above | {real})
 
 
 def _without_masks(folders: list[Path], masks: Masks) -> list[Path]:

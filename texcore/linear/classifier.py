@@ -53,17 +53,26 @@ def cross_validate(
     held_out: Iterable[Tensor],
     seed: int,
 ) -> Tensor:
-    """Predict the photos of each mask in ``held_out`` from the labels of the others alone.
+    """Logits for the photos of each mask in ``held_out``, from the labels of the others alone.
 
-    The penalties are searched anew for each. Photos in no mask get -1.
+    The penalties and the temperature are searched anew for each. Photos in no mask get zeros.
     """
-    predicted = torch.full_like(targets, -1)
+    logits = torch.zeros(len(x), int(targets.max()) + 1)
     for held in held_out:
         rows = (~held).nonzero()[:, 0]
-        prior, _ = _search(x, rows, targets, groups, blocks, seed)
-        weight, bias = ridge.solve(x, rows, targets, int(targets[rows].max()) + 1, prior)
-        predicted[held] = (x[held] @ weight.T + bias).argmax(1)
-    return predicted
+        prior, scale = _search(x, rows, targets, groups, blocks, seed)
+        weight, bias = ridge.solve(x, rows, targets, logits.shape[1], prior)
+        logits[held] = scale * (x[held] @ weight.T + bias)
+    return logits
+
+
+def column_scales(x: Tensor, blocks: Sequence[Block]) -> Tensor:
+    """Factors under which each block varies as much as its starting weight."""
+    sizes = [block.size for block in blocks]
+    sample = x[:: max(1, len(x) // SEARCH_PHOTOS)].float()
+    spreads = torch.stack([part.sum() for part in sample.var(0, correction=0).split(sizes)])
+    weights = torch.tensor([block.weight for block in blocks]) / spreads.clamp(min=1e-12)
+    return weights.sqrt().repeat_interleave(torch.tensor(sizes))
 
 
 def _search_size(classes: int) -> int:

@@ -55,6 +55,17 @@ def is_deep(path: Path) -> bool:
         return image is None or image.mode in DEEP_MODES or _is_deep_png(file, image)
 
 
+def pixel_count(path: Path) -> int:
+    """From the header alone."""
+    with _opened(path) as (file, image):
+        if image is not None:
+            return image.width * image.height
+        import tifffile
+
+        with tifffile.TiffFile(file, offset=0) as tiff:
+            return tiff.pages.first.imagewidth * tiff.pages.first.imagelength
+
+
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise _too_large()

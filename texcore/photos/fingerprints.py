@@ -10,14 +10,18 @@ from texcore.parallel import read_ahead
 SIZE = 6  # bytes: 100,000 photos checked against 100,000 others clash once in 28,000 times
 
 
-def fingerprints(paths: Sequence[Path]) -> list[bytes]:
-    """A short hash of each file's content."""
-
-    def fingerprint(path: Path) -> bytes:
+def digest(path: Path) -> bytes:
+    """The SHA-256 of a file's content; empty if it cannot be read, which decoding will report."""
+    try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()[:SIZE]
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError:
+        return b""
 
-    return [value for _, value in read_ahead(fingerprint, paths) if isinstance(value, bytes)]
+
+def fingerprints(paths: Sequence[Path]) -> list[bytes]:
+    """A short :func:`digest` of each file."""
+    return [value[:SIZE] for _, value in read_ahead(digest, paths) if isinstance(value, bytes)]
 
 
 def pack(values: Iterable[bytes]) -> str:

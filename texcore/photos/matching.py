@@ -6,9 +6,10 @@ weave, which share only a few, do not match. Last, every part of the aligned pai
 so two objects before one background do not match either.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize, unfold
 
@@ -24,7 +25,7 @@ BAND = 2, 18  # cycles across the photo; finer ones do not survive a crop of 5%
 CHUNK = 512
 
 
-def match(thumbnails: Tensor) -> NDArray[np.int32]:
+def match(thumbnails: Tensor) -> Tensor:
     """A number for each thumbnail, shared by those that a chain of matches joins."""
     signatures = torch.cat([_signature(_detail(part)) for part in thumbnails.split(CHUNK)])
     spectra = torch.cat([_whitened(_detail(part)) for part in thumbnails.split(CHUNK)])
@@ -34,13 +35,24 @@ def match(thumbnails: Tensor) -> NDArray[np.int32]:
         pairs = _candidates(signatures, numbers, queries)
         distinct = pairs.sort(1).values.unique(dim=0) if len(pairs) else pairs
         links += [_confirmed(part, spectra, thumbnails) for part in distinct.split(CHUNK)]
-        numbers = _components(torch.cat(links), len(thumbnails))
+        numbers = components(torch.cat(links).tolist(), len(thumbnails))
         # In a long burst, a photo's own matches can crowd out others.
         inside = pairs[numbers[pairs[:, 0]] == numbers[pairs[:, 1]], 0]
         queries = (inside.bincount() == CANDIDATES).nonzero()[:, 0]
         if not len(queries):
             break
-    return numbers.int().numpy()
+    return numbers
+
+
+def components(links: Sequence[Sequence[int]], count: int) -> Tensor:
+    """A number for each of ``count`` items, shared by those that a chain of links joins."""
+    if not links:
+        return torch.arange(count)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(links)), tuple(np.array(links).T)), shape=(count, count))
+    return torch.from_numpy(connected_components(graph, directed=False)[1]).long()
 
 
 def _candidates(signatures: Tensor, numbers: Tensor, queries: Tensor) -> Tensor:
@@ -82,16 +94,6 @@ def _worst_mismatch(first: Tensor, second: Tensor) -> Tensor:
     b = unfold(around, 3).unflatten(2, a.shape[2:])
     mismatch = avg_pool2d((a - b).square(), 16, 8) / (avg_pool2d(a * a + b * b, 16, 8) + 0.03)
     return mismatch.amin(1).amax((1, 2))
-
-
-def _components(links: Tensor, count: int) -> Tensor:
-    if not len(links):
-        return torch.arange(count)
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    graph = coo_array((np.ones(len(links)), tuple(links.T.numpy())), shape=(count, count))
-    return torch.from_numpy(connected_components(graph, directed=False)[1]).long()
 
 
 def _detail(thumbnails: Tensor) -> Tensor:

@@ -1,7 +1,9 @@
 """From any photo to an upright 8-bit grey or RGB image."""
 
 import io
+import math
 import os
+import statistics
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +17,7 @@ from PIL import Image, ImageOps
 from texcore.errors import InputError, PhotoError, first_line
 from texcore.messages import track
 from texcore.parallel import read_ahead
-from texcore.photos.decoding import DEEP_MODES, Pixels, check_size, decode, is_deep
+from texcore.photos.decoding import DEEP_MODES, Pixels, check_size, decode, is_deep, pixel_count
 from texcore.photos.depth import Depth, Extent
 from texcore.photos.sources import Photo
 
@@ -54,6 +56,18 @@ def survey(paths: Sequence[Path], progress: bool = False) -> tuple[Depth, list[P
     found = [result for _, result in results]
     depth = Depth.covering(result for result in found if isinstance(result, Extent))
     return depth, [result for result in found if isinstance(result, PhotoError)]
+
+
+def typical_side(paths: Sequence[Path]) -> int | None:
+    """The side of a square as large as the median photo, judged from about 100 of them."""
+
+    def pixels(path: Path) -> int:
+        with _blaming(path):
+            return pixel_count(path)
+
+    results = read_ahead(pixels, paths[:: max(1, len(paths) // 100)])
+    counts = [count for _, count in results if isinstance(count, int)]
+    return round(math.sqrt(statistics.median(counts))) if counts else None
 
 
 def photo_path(photo: Photo) -> str | None:

@@ -23,11 +23,15 @@ def thumbnail(image: Image.Image) -> Tensor:
     return torch.from_numpy(np.array(small))
 
 
+def blank_thumbnails(count: int) -> Tensor:
+    return torch.zeros(count, SIDE, SIDE, dtype=torch.uint8)
+
+
 def read_thumbnails(
     photos: Sequence[Photo | Masked], depth: Depth, progress: bool
 ) -> tuple[Tensor, list[PhotoError]]:
     """(N, 64, 64), blank where a photo cannot be read, and the errors of those."""
-    thumbnails, errors = torch.zeros(len(photos), SIDE, SIDE, dtype=torch.uint8), []
+    thumbnails, errors = blank_thumbnails(len(photos)), []
     results = read_ahead(lambda photo: thumbnail(read_masked(photo, depth, 2 * SIDE)[0]), photos)
     for index, (_, result) in enumerate(
         track(results, "Checking photos", len(photos), show=progress)
