@@ -22,7 +22,7 @@ from graphten.names import DEFAULT_BACKBONE
 from texcore.data.splits import even_sample
 from texcore.describing import describe_stages
 from texcore.inference import Runner
-from texcore.stage_cache import cache_stages
+from texcore.stacking import stack_stages
 
 FOLDERS = {"fmd": "fmd", "fmd-half": "fmd", "dtd72": "dtd72", "magnetic-tile": "magnetic_tile"}
 PROBE, FULL = ROWS[0], ROWS[-1]
@@ -84,7 +84,7 @@ def measure(setting: Setting, data: Path) -> None:
     task = PROTOCOLS[setting.protocol].load(data / FOLDERS[setting.protocol], 0)
     model = GraphTEN(setting.backbone, classes=task.classes, quality=setting.quality)
     start = time.perf_counter()
-    stages = cache_stages(Runner(model), task.photos, progress=False)
+    stages = stack_stages(Runner(model), task.photos, progress=False)
     backbone_time = (time.perf_counter() - start) / len(task.photos)
 
     def run(task: Task, name: str) -> tuple[Result, str]:

@@ -21,7 +21,7 @@ from graphten.benchmark.running import build_model
 from graphten.benchmark.task import Task
 from texcore.inference import Runner
 from texcore.photos import read_photo
-from texcore.stage_cache import cache_stages
+from texcore.stacking import stack_stages
 from texton.heads import root_frequencies
 
 Plane = NDArray[Any]
@@ -75,7 +75,7 @@ def main() -> None:
         cells = []
         for name, task in tasks.items():
             runner = Runner(build_model(method, task.classes), batch_size=64)
-            (counts,) = cache_stages(runner, [PIXELS[pixels](p) for p in planes[name]], False)
+            (counts,) = stack_stages(runner, [PIXELS[pixels](p) for p in planes[name]], False)
             figures = " / ".join(accuracy(task, counts, *variant) for variant in variants)
             cells.append(f"{figures} ({PROTOCOLS[name].published[method]:.1f})")
         print(f"| {method} | {pixels} | {' | '.join(cells)} |", flush=True)

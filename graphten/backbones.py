@@ -1,6 +1,7 @@
 """Backbones, as modules that return their last stage maps, finest first."""
 
 import difflib
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -160,3 +161,11 @@ def stage_channels(backbone: Backbone, size: int) -> list[int]:
             "create_feature_extractor(model, ['layer3', 'layer4'])"
         )
     return [m.shape[1] for m in maps[: len(maps) // (1 + len(backbone.smaller_views))]]
+
+
+def checksum(backbone: nn.Module) -> int:
+    """Of the weights, wherever they lie."""
+    value = 0
+    for tensor in backbone.state_dict().values():
+        value = zlib.crc32(tensor.cpu().flatten().view(torch.uint8).numpy().data, value)
+    return value

@@ -113,7 +113,8 @@ class GraphHead(Head):
             parts.append(salient_pooling(standardised, mask))
         if nodes is not None:
             code = self.encoding(nodes, mask) if self.encoding else _mean(nodes, mask) - 0.5
-            parts.append(normalize(_signed_sqrt(code.flatten(1)), eps=1e-4))
+            # Residuals cancel for a photo that has a codeword to itself; rounding must stay small.
+            parts.append(normalize(_signed_sqrt(code.flatten(1)), eps=0.1))
             # A fit orders the channels by how much of them the two stages share.
             parts += [moment_pooling(nodes[:, :size] - 0.5, mask) for size in self.moments]
         return torch.cat(parts, 1)

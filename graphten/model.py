@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self, Unpack, cast
 
+import timm
 import torch
 from PIL import Image
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
-from graphten import backbones
+from graphten import __version__, backbones
 from graphten.config import BackboneConfig, GraphTENConfig, HeadConfig, ImagePreprocessing
 from graphten.explanation import Explanation, explain
 from graphten.head import GraphHead
@@ -164,6 +165,17 @@ class GraphTEN(PhotoClassifier):
     @property
     def min_side(self) -> int:
         return 2 * self.config.preprocessing.size
+
+    @property
+    def copies_freely(self) -> bool:
+        return self.config.backbone.name is not None  # a user's module may share state
+
+    def stage_settings(self) -> object:
+        spec, backbone = self.config.preprocessing, self.config.backbone
+        if backbone.name is None:
+            return None
+        weights = backbones.checksum(self.backbone)
+        return __version__, timm.__version__, backbone, weights, spec.size, spec.mean, spec.std
 
     def encode(self, image: Image.Image, mask: Image.Image | None) -> Tensor:
         return to_tensor(image, mask, self.config.preprocessing)

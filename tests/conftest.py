@@ -10,6 +10,15 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Off, so that no test depends on another; one that switches it on gets a folder of its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GRAPHTEN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("GRAPHTEN_CACHE_GB", "0")
+        yield
+
+
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     """Class folders of brick, grass and gravel tiles. Tests must not change it."""

@@ -9,12 +9,14 @@ from torch import Tensor
 from texcore import distributed
 from texcore.data import Dataset
 from texcore.errors import DataError, PhotoError
+from texcore.feature_cache import FeatureCache
 from texcore.inference import Runner, Step
 from texcore.messages import track
 from texcore.model import Head
 from texcore.photos.thumbnails import blank_thumbnails
 
 HEAD_BATCH = 16
+FULL_PRECISION_UP_TO = 10_000  # photos; beyond, their descriptors are most of the memory
 
 
 class Described(NamedTuple):
@@ -42,9 +44,13 @@ def adapt_and_describe(runner: Runner, dataset: Dataset, seed: int, progress: bo
     photos, thumbnails = dataset.photos, blank_thumbnails(len(dataset))
     turns = iter(track(order, "Reading photos", len(order), show=progress))
     errors: dict[int, PhotoError] = {}
+    cache, device = FeatureCache(runner), runner.runtime.device
 
-    def results(indices: list[int], step: Step) -> Iterator[tuple[int, list[Tensor]]]:
-        rows = runner.run((photos[i] for i in indices), step, thumbnails=True)
+    def describe(*stages: Tensor) -> list[Tensor]:
+        return [runner.head([stage.to(device) for stage in stages])]
+
+    def results(indices: list[int], step: Step | None) -> Iterator[tuple[int, list[Tensor]]]:
+        rows = cache.run((photos[i] for i in indices), step)
         for index, row in zip(indices, rows, strict=True):
             next(turns)
             if isinstance(row, PhotoError):
@@ -54,9 +60,10 @@ def adapt_and_describe(runner: Runner, dataset: Dataset, seed: int, progress: bo
                 thumbnails[index] = row.thumbnail
                 yield index, row.values
 
-    x = torch.empty(len(dataset), runner.head.num_features)
+    dtype = torch.float16 if len(dataset) > FULL_PRECISION_UP_TO else torch.float32
+    x = torch.empty(len(dataset), runner.head.num_features, dtype=dtype)
     head, size = runner.model.head, runner.head.adapt_photos
-    if sample := dict(results(order[:size], runner.stages)):
+    if sample := dict(results(order[:size], None)):
         stages = [torch.stack(maps) for maps in zip(*sample.values(), strict=True)]
         indices = list(sample)
         del sample
@@ -65,11 +72,11 @@ def adapt_and_describe(runner: Runner, dataset: Dataset, seed: int, progress: bo
             head.load_state_dict(distributed.gather(head.state_dict())[0])
         runner.refresh_head()
         rows = torch.arange(len(indices))
-        x[indices] = describe_stages(runner.head, stages, rows, runner.runtime.device)
+        x[indices] = describe_stages(runner.head, stages, rows, device).to(x)
         del stages
     else:
         raise DataError(f"the photos cannot be read, as {next(iter(errors.values()))}")
-    for index, (descriptor,) in results(order[size:], runner.descriptors):
+    for index, (descriptor,) in results(order[size:], describe):
         x[index] = descriptor
     next(turns, None)
     if errors:

@@ -1,17 +1,18 @@
-"""Stream photos through a model: decoding on threads, batches in input order."""
+"""Stream photos through a model, on threads and in input order."""
 
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar, Unpack
 
 import torch
 from torch import Tensor
 
 from texcore import distributed
 from texcore.errors import PhotoError
-from texcore.parallel import THREADS, read_ahead
+from texcore.parallel import THREADS, attempt, chunks, read_ahead
 from texcore.photos import Depth, Masked, Photo, ValueRange, path_of, read_masked
 from texcore.photos.thumbnails import thumbnail
 from texcore.runtime import Runtime
@@ -19,9 +20,10 @@ from texcore.runtime import Runtime
 if TYPE_CHECKING:
     from texcore.model import PhotoClassifier
 
-CLOSE_CALL = 0.3  # between the two best logits; bf16 seldom moves their gap by more
+CLOSE_CALL = 0.2  # between the two best logits; bf16 seldom moves their gap by more
 
-Step = Callable[[Tensor], list[Tensor]]
+T = TypeVar("T")
+Step = Callable[..., list[Tensor]]
 
 
 class RunOptions(TypedDict, total=False):
@@ -96,7 +98,9 @@ class Runner:
         value_range = options.get("value_range")
         self.depth = Depth.fixed(value_range) if value_range else model.config.preprocessing.depth
         self.model = model
-        self.backbone = self.runtime.twin(model.backbone, reduced=True)
+        self._backbone = self.runtime.twin(model.backbone, reduced=True)
+        self._local = threading.local()
+        self._local.backbone = self._backbone
         self.refresh_head()
 
     def refresh_head(self) -> None:
@@ -109,9 +113,12 @@ class Runner:
         batch = batch.to(self.runtime.device)
         if batch.ndim == 4:
             batch = batch.contiguous(memory_format=torch.channels_last)
+        if not hasattr(self._local, "backbone"):  # some keep their outputs in themselves
+            self._local.backbone = self.runtime.twin(self._backbone, reduced=True)
         with self.runtime.autocast():
-            stages: list[Tensor] = self.backbone(batch)
-        return stages
+            stages = self._local.backbone(batch)
+        # Autocast leaves some maps in fp32, which would double their size in a cache.
+        return [stage.to(self.runtime.dtype) if stage.ndim == 4 else stage for stage in stages]
 
     def descriptors(self, batch: Tensor) -> list[Tensor]:
         return [self.head(self.stages(batch))]
@@ -139,32 +146,54 @@ class Runner:
         self, photos: Iterable[Photo | Masked], step: Step, thumbnails: bool = False
     ) -> Iterator[Row | PhotoError]:
         """Yield each photo's rows of ``step(batch)``, on the CPU, or its error."""
+        return self.stream(
+            photos, lambda photo: self.prepare(photo, thumbnails), lambda rows: compute(rows, step)
+        )
+
+    def prepare(self, photo: Photo | Masked, thumbnails: bool) -> Row:
+        image, mask = read_masked(photo, self.depth, self.model.min_side)
+        small = thumbnail(image) if thumbnails else None
+        return Row(path_of(photo), [self.model.encode(image, mask)], small)
+
+    def stream(
+        self,
+        photos: Iterable[Photo | Masked],
+        prepare: Callable[[Photo | Masked], T],
+        finish: Callable[[list[T | PhotoError]], list[Row | PhotoError]],
+    ) -> Iterator[Row | PhotoError]:
+        """``prepare`` each photo and ``finish`` each batch, in this process or in its peers."""
         size = self.runtime.batch_size
         rank, processes = (distributed.rank(), distributed.world_size()) if self.shared else (0, 1)
         # Whole batches go to the processes in turn, so they hold the same photos as with one.
-        mine = (photo for i, photo in enumerate(photos) if i // size % processes == rank)
-        prepared = read_ahead(
-            lambda p: self._prepare(p, thumbnails), mine, ahead=size + 2 * THREADS
-        )
+        mine = islice(chunks(photos, size), rank, None, processes)
+        apart = self.runtime.device.type == "cpu" and self.model.copies_freely
+        cores = torch.get_num_threads() if apart else 1
+        first = list(islice(mine, cores))
+        batches = chain(first, mine)
+        finished: Iterator[Any]
+        if len(first) == cores > 1:  # a batch for each core beats all cores on each batch
+
+            def work(batch: list[Photo | Masked]) -> list[Row | PhotoError]:
+                return finish([attempt(prepare, photo) for photo in batch])
+
+            finished = (rows for _, rows in read_ahead(work, batches, 2 * cores, cores))
+        else:
+            prepared = read_ahead(prepare, chain.from_iterable(batches), size + 2 * THREADS)
+            finished = map(finish, chunks((item for _, item in prepared), size))
         while True:
-            rows = self._compute([item for _, item in islice(prepared, size)], step)
+            rows: list[Row | PhotoError] = next(finished, [])
             if processes > 1:
                 rows = [row for part in distributed.gather(rows) for row in part]
             if not rows:
                 return
             yield from rows
 
-    def _prepare(self, photo: Photo | Masked, thumbnails: bool) -> Row:
-        image, mask = read_masked(photo, self.depth, self.model.min_side)
-        small = thumbnail(image) if thumbnails else None
-        return Row(path_of(photo), [self.model.encode(image, mask)], small)
 
-    def _compute(self, batch: list[Row | PhotoError], step: Step) -> list[Row | PhotoError]:
-        inputs = [item.values[0] for item in batch if isinstance(item, Row)]
-        with torch.no_grad():
-            outputs = [output.cpu() for output in step(torch.stack(inputs))] if inputs else []
-        # A view would keep, and send to other processes, the whole batch's memory.
-        rows = ([values.clone() for values in row] for row in zip(*outputs, strict=True))
-        return [
-            item._replace(values=next(rows)) if isinstance(item, Row) else item for item in batch
-        ]
+@torch.no_grad()
+def compute(batch: Sequence[Row | PhotoError], step: Step) -> list[Row | PhotoError]:
+    """Replace the rows' values with their share of what ``step`` makes of them, stacked."""
+    columns = list(zip(*(item.values for item in batch if isinstance(item, Row)), strict=True))
+    outputs = [output.cpu() for output in step(*map(torch.stack, columns))] if columns else []
+    # A view would keep, and send to other processes, the whole batch's memory.
+    rows = ([values.clone() for values in row] for row in zip(*outputs, strict=True))
+    return [item._replace(values=next(rows)) if isinstance(item, Row) else item for item in batch]

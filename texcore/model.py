@@ -91,6 +91,15 @@ class PhotoClassifier(nn.Module, ABC):
         """How far a large JPEG may be shrunk while it is decoded; None for not at all."""
         return None
 
+    @property
+    def copies_freely(self) -> bool:
+        """Whether copies of the backbone may run side by side on threads."""
+        return False
+
+    def stage_settings(self) -> object:
+        """All that decides the backbone's outputs for a photo, or None if that is not known."""
+        return None
+
     @abstractmethod
     def encode(self, image: Image.Image, mask: Image.Image | None) -> Tensor:
         """:meth:`transform`, for a decoded photo."""

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 import torch
@@ -38,25 +39,31 @@ def serial_workers(count: int) -> ThreadPoolExecutor:
     return pool
 
 
+def attempt(read: Callable[[T], R], item: T) -> R | PhotoError:
+    try:
+        return read(item)
+    except PhotoError as error:
+        return PhotoError(error.path, error.reason)  # drops the frames and their pixels
+
+
 def read_ahead(
-    read: Callable[[T], R], items: Iterable[T], ahead: int = 2 * THREADS
+    read: Callable[[T], R], items: Iterable[T], ahead: int = 2 * THREADS, threads: int = THREADS
 ) -> Iterator[tuple[T, R | PhotoError]]:
     """Yield each item with ``read(item)``, or with the PhotoError that this raised."""
 
-    def attempt(item: T) -> tuple[T, R | PhotoError]:
-        try:
-            return item, read(item)
-        except PhotoError as error:
-            return item, PhotoError(error.path, error.reason)  # drops the frames and their pixels
-
     pending: deque[Future[tuple[T, R | PhotoError]]] = deque()
-    pool = serial_workers(THREADS)
+    pool = serial_workers(threads)
     try:
         for item in items:
-            pending.append(pool.submit(attempt, item))
+            pending.append(pool.submit(lambda one: (one, attempt(read, one)), item))
             if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])

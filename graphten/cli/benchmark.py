@@ -94,10 +94,10 @@ def _load(args: Namespace, protocol: "Protocol") -> "Task":
 def _fitted(args: Namespace, task: "Task", network: dict[str, Any]) -> "Results":
     from graphten.benchmark.running import build_model, run_splits
     from texcore.inference import Runner
-    from texcore.stage_cache import cache_stages
+    from texcore.stacking import stack_stages
 
     model: Any = build_model(args.method, task.classes, **network)
-    stages = cache_stages(Runner(model, **options.run_options(args)), task.photos, progress=True)
+    stages = stack_stages(Runner(model, **options.run_options(args)), task.photos, progress=True)
     if args.ablation:
         from graphten.benchmark.networks import ablate
 

@@ -10,6 +10,7 @@ from lightning import LightningDataModule
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch.utils.data import DataLoader
 
+from graphten.backbones import checksum
 from graphten.config import ImagePreprocessing
 from graphten.model import GraphTEN
 from graphten.names import DEFAULT_SIZE
@@ -25,7 +26,7 @@ from texcore.messages import warn
 from texcore.photos import Depth, ValueRange, survey
 from texcore.photos.fingerprints import fingerprints, unpack
 from texcore.photos.thumbnails import read_thumbnails
-from texcore.stage_cache import cache_stages
+from texcore.stacking import stack_stages
 
 
 class _Checked(NamedTuple):
@@ -222,8 +223,7 @@ class MaterialDataModule(LightningDataModule):
         assert self.trainer
         precision = {"bf16": "bf16", "16": "fp16"}.get(self.trainer.precision.split("-")[0], "fp32")
         # Another model, or this one after its backbone was trained, has other outputs.
-        weights = [float(tensor.sum()) for tensor in model.backbone.state_dict().values()]
-        key = weights, model.config.preprocessing, precision
+        key = checksum(model.backbone), model.config.preprocessing, precision
         if name not in self._cached or self._cached[name][0] != key:
             runner = Runner(
                 model,
@@ -232,7 +232,7 @@ class MaterialDataModule(LightningDataModule):
                 distributed=self.trainer.world_size > 1,
             )
             with torch.inference_mode(False):  # Trainer.validate may be the first to ask
-                stages = cache_stages(runner, dataset.photos, self.progress)
+                stages = stack_stages(runner, dataset.photos, self.progress)
             self._cached[name] = key, loading.CachedInputs(stages)
         return self._cached[name][1]
 

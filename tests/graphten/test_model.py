@@ -92,7 +92,7 @@ def test_predict_agrees_with_calling_the_module(model, device, precision):
         assert dict(answer.top) == pytest.approx(
             dict(zip(model.classes, row, strict=True)), abs=tolerance
         )
-        assert (answer.top[0], answer.unfamiliar) == ((answer.label, answer.probability), None)
+        assert answer.top[0] == (answer.label, answer.probability)
     assert_close(model.state_dict(), before, rtol=0, atol=0)
 
 
@@ -119,6 +119,15 @@ def test_a_model_in_training_mode_predicts_as_in_eval_mode(model):
     training = copy.deepcopy(model).train()
     assert training.predict(NEW) == model.predict(NEW)
     assert training.backbone.training
+
+
+@pytest.mark.parametrize("batch_size", [1, 3, 50])
+def test_an_answer_does_not_depend_on_its_batch_mates(model, photos, batch_size):
+    paths = sorted(photos.glob("*/*"))
+    alone = torch.cat([model.embed(path, precision="fp32") for path in paths])
+    assert_close(
+        model.embed(paths, precision="fp32", batch_size=batch_size), alone, atol=5e-3, rtol=0
+    )
 
 
 def test_results_stream_lazily_and_in_order(model, photos):

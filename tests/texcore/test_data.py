@@ -52,7 +52,7 @@ def test_the_scored_split_is_never_fitted(tmp_path, layout, splits, fitted, scor
     dataset = read_dataset(tmp_path)
     assert dataset.classes == ["a", "b"]
     assert {sample.split for sample in dataset.partition()[2]} == fitted
-    assert (dataset.partition()[0], len(dataset.partition()[1])) == (scored, 2)
+    assert (dataset.partition()[0], len(dataset.partition()[1])) == (scored, 2 * (scored != "all"))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge
 from sklearn.utils.class_weight import compute_sample_weight
 
 from texcore.data.splits import assign_folds, fold_masks
-from texcore.linear import Block, classifier, cross_validate, fit_classifier, ridge
+from texcore.linear import Block, cross_validate, fit_classifier, ridge, search
 from texcore.linear.calibration import calibrate
 
 
@@ -36,8 +36,19 @@ def test_held_out_scores_equal_refitting():
     for fold in folds:
         rest = np.setdiff1d(np.arange(24), fold)
         expected.append(Ridge(2).fit(x[rest], np.eye(3)[y[rest]], weights[rest]).predict(x[fold]))
-    scores = ridge.held_out_scores(x @ x.T / 2, y, 3, folds)
+    scores = ridge.HeldOut(x @ x.T / 2, y, 3, folds).scores
     np.testing.assert_allclose(scores, np.concatenate(expected), atol=1e-5)
+
+
+def test_the_kernels_gradient_equals_a_finite_difference():
+    x, y = blobs([12, 6, 6], 10, 1)
+    first, second = (part.double() @ part.double().T for part in x.split(5, 1))
+    folds = [torch.arange(start, 24, 4) for start in range(3)]
+    toward = torch.randn(18, 3, generator=torch.Generator().manual_seed(1)).double()
+    near, far = (ridge.HeldOut(first + w * second, y, 3, folds) for w in (0.5, 0.5 + 1e-6))
+    slope = ((far.scores - near.scores) * toward).sum() / 1e-6
+    found = (near.kernel_gradient(toward) * second).sum()
+    assert float(found) == pytest.approx(float(slope), rel=1e-3)
 
 
 def test_calibration_recovers_a_known_temperature():
@@ -55,7 +66,7 @@ def test_four_right_answers_do_not_make_a_model_certain():
 
 @pytest.mark.parametrize("search_photos", [1500, 100])
 def test_probabilities_are_calibrated_on_new_data(search_photos, monkeypatch):
-    monkeypatch.setattr(classifier, "SEARCH_PHOTOS", search_photos)
+    monkeypatch.setattr(search, "PHOTOS", search_photos)
     x, y = blobs([200] * 4, 60, 0.25)
     weight, bias = fit_classifier(x, y, torch.arange(800), [Block(60, 1)], 0)
     new_x, new_y = blobs([2000] * 4, 60, 0.25, seed=1)
@@ -102,5 +113,5 @@ def test_noise_scores_at_chance():
     x, y = blobs([100] * 2, 500, 0)
     groups = torch.arange(200)
     masks = fold_masks(assign_folds(y, groups, 5, 0))
-    predicted = cross_validate(x, y, groups, [Block(250, 1)] * 2, masks, 0)
+    predicted = cross_validate(x, y, groups, [Block(250, 1)] * 2, masks, 0).argmax(1)
     assert 0.38 < (predicted == y).float().mean() < 0.62

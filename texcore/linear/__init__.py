@@ -1,5 +1,6 @@
 """The linear classifier that both model families end in."""
 
-from texcore.linear.classifier import Block, column_scales, cross_validate, fit_classifier
+from texcore.linear.classifier import column_scales, cross_validate, fit_classifier
+from texcore.linear.search import Block
 
 __all__ = ["Block", "column_scales", "cross_validate", "fit_classifier"]

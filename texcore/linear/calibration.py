@@ -2,19 +2,25 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 NEWTON_STEPS = 40
 LEAST_SCALE = 1e-3
+
+
+def smoothed(targets: Tensor, classes: int) -> Tensor:
+    """One-hot rows in which, as in Platt scaling, each of n targets is trusted (n + 1) / (n + 2).
+
+    Thus a handful of right answers cannot make a model certain.
+    """
+    doubt = 1 / (len(targets) + 2)
+    rows = torch.full((len(targets), classes), doubt / (classes - 1))
+    return rows.scatter_(1, targets[:, None], 1 - doubt)
 
 
 def calibrate(
     scores: Tensor, targets: Tensor, weights: Tensor | None = None
 ) -> tuple[float, float]:
     """Find the factor on held-out ``scores`` whose softmax has the least log loss.
-
-    As in Platt scaling, each of n targets is trusted (n + 1) / (n + 2), so a handful of
-    right answers cannot make a model certain.
 
     Args:
         weights: Of mean one, for each photo.
@@ -25,9 +31,7 @@ def calibrate(
     count, classes = scores.shape
     scores = scores.double()
     w = (torch.ones(count) if weights is None else weights).double() / count
-    doubt = 1 / (count + 2)
-    hits = one_hot(targets, classes).double()
-    wanted = ((hits * (1 - doubt) + (1 - hits) * doubt / (classes - 1)) * scores).sum(1)
+    wanted = (smoothed(targets, classes) * scores).sum(1)
 
     scale = 1.0
     for _ in range(NEWTON_STEPS):

@@ -75,7 +75,7 @@ def test_groups_keep_copies_out_of_the_estimate(tmp_path):
     assert fit(tmp_path / "labels.csv", **SMALL).estimate.accuracy < 0.6
 
 
-def test_the_test_split_is_never_opened(model, photos, tmp_path):
+def test_the_test_split_does_not_shape_the_model(model, photos, tmp_path):
     shutil.copytree(photos, tmp_path / "train")
     (tmp_path / "test" / "brick").mkdir(parents=True)
     (tmp_path / "test" / "brick" / "broken.png").touch()

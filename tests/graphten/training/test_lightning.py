@@ -72,7 +72,7 @@ def test_a_frozen_backbone_sees_each_photo_once(start, data, monkeypatch):
     seen, maps = [], Stages.maps
     monkeypatch.setattr(Stages, "maps", lambda self, x: seen.append(len(x)) or maps(self, x))
     trainer(max_epochs=3).fit(GraphTENModule(copy.deepcopy(start)), data)
-    assert sum(seen) == 24
+    assert sum(seen) == 2 * 24  # for all three epochs, and for the threshold after them
 
 
 def test_other_classes_get_a_new_classifier(start, tmp_path):

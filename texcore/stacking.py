@@ -1,4 +1,4 @@
-"""Backbone outputs for a whole data set, computed once and kept on disk."""
+"""Backbone outputs for a whole data set, as tensors on disk."""
 
 import shutil
 import tempfile
@@ -9,19 +9,20 @@ import torch
 from torch import Tensor
 
 from texcore.errors import DataError, PhotoError
+from texcore.feature_cache import FeatureCache
 from texcore.inference import Runner
 from texcore.messages import track
 from texcore.photos import Masked, Photo
 
 
-def cache_stages(runner: Runner, photos: Sequence[Photo | Masked], progress: bool) -> list[Tensor]:
+def stack_stages(runner: Runner, photos: Sequence[Photo | Masked], progress: bool) -> list[Tensor]:
     """One tensor (N, ...) for each backbone output, mapped from a nameless temporary file.
 
     Raises:
         PhotoError: At the first unreadable photo.
     """
     stages: list[Tensor] = []
-    rows = track(runner.run(photos, runner.stages), "Reading photos", len(photos), show=progress)
+    rows = track(FeatureCache(runner).run(photos), "Reading photos", len(photos), show=progress)
     for index, row in enumerate(rows):
         if isinstance(row, PhotoError):
             raise row
