@@ -83,9 +83,11 @@ def figure(result: Result) -> str:
 def measure(setting: Setting, data: Path) -> None:
     task = PROTOCOLS[setting.protocol].load(data / FOLDERS[setting.protocol], 0)
     model = GraphTEN(setting.backbone, classes=task.classes, quality=setting.quality)
+    runner = Runner(model)
+    stages = stack_stages(runner, task.photos, progress=False)
     start = time.perf_counter()
-    stages = stack_stages(Runner(model), task.photos, progress=False)
-    backbone_time = (time.perf_counter() - start) / len(task.photos)
+    timed = len(list(runner.run(task.photos[:32], runner.stages)))  # past the feature cache
+    backbone_time = (time.perf_counter() - start) / timed
 
     def run(task: Task, name: str) -> tuple[Result, str]:
         head, outputs = head_variant(model, name)
@@ -93,10 +95,11 @@ def measure(setting: Setting, data: Path) -> None:
         result = run_splits(task, head, inputs, progress=False)
         start = time.perf_counter()
         describe_stages(head, inputs, torch.arange(128))
-        return result, f"{1000 * (backbone_time + (time.perf_counter() - start) / 128):.1f} ms"
+        return result, f"{1000 * (time.perf_counter() - start) / 128:.1f} ms"
 
     print(f"\n{setting.protocol}, {setting.backbone}, {setting.quality}")
-    print("| Head | Score | Gain on the probe | Time for a photo |")
+    print(f"Decoding and the backbone take {1000 * backbone_time:.0f} ms a photo")
+    print("| Head | Score | Gain on the probe | The head's time |")
     rows = {name: run(task, name) for name in (ROWS if setting.in_depth else (PROBE, FULL))}
     for name, (result, took) in rows.items():
         print(f"| {name} | {figure(result)} | {gain(task, result, rows[PROBE][0])} | {took} |")

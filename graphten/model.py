@@ -18,7 +18,7 @@ from graphten.head import GraphHead
 from graphten.names import BUNDLED, DEFAULT_BACKBONE, DEFAULT_MODEL, PAPER_BACKBONE, QUALITIES
 from graphten.nn.encoding import WINDOW_WEIGHTS, WINDOWS
 from graphten.preprocessing import to_tensor
-from graphten.windows import window_logits
+from graphten.windows import smooth_by_colour, window_logits
 from texcore.checkpoints.cards import model_card
 from texcore.checkpoints.config import validating
 from texcore.checkpoints.locating import bundled_in, locate
@@ -204,8 +204,10 @@ class GraphTEN(PhotoClassifier):
 
     def window_logits(self, runner: Runner, tile: Image.Image) -> Tensor:
         spec = self.config.preprocessing.model_copy(update={"size": self.tiling(1).side})
-        stages = runner.stages(to_tensor(tile, None, spec)[None])
-        return window_logits(cast(GraphHead, runner.head), runner.classifier, stages)
+        pixels = to_tensor(tile, None, spec)
+        stages = runner.stages(pixels[None])
+        logits = window_logits(cast(GraphHead, runner.head), runner.classifier, stages)
+        return smooth_by_colour(logits.cpu(), pixels)
 
     def _assemble(self, config: GraphTENConfig, source: nn.Module | Path | None) -> None:
         """Build on the user's module, or on the config's timm model with these weights or none."""

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, pad
+from torch.nn.functional import adaptive_avg_pool2d, interpolate, pad
 
 from graphten.head import GraphHead, last_two
 from graphten.nn.encoding import WINDOW_WEIGHTS, WINDOWS
 
 SIDE = max(WINDOWS)
+REACH = 3.0  # positions; the deviation of the smoothing
 
 
 def window_logits(head: GraphHead, classifier: nn.Module, stages: Sequence[Tensor]) -> Tensor:
@@ -31,6 +32,19 @@ def window_logits(head: GraphHead, classifier: nn.Module, stages: Sequence[Tenso
             classifier(head.pool([w[row] for w in windows], row_nodes, inside[row] * weights))
         )
     return torch.stack(rows).permute(2, 0, 1)
+
+
+def smooth_by_colour(logits: Tensor, pixels: Tensor) -> Tensor:
+    """A bilateral filter: each position hears from near ones of a like colour.
+
+    Args:
+        pixels: The tile as the backbone gets it, (3, H, W).
+    """
+    places = torch.cartesian_prod(*map(torch.arange, logits.shape[1:])) / (REACH * 2**0.5)
+    colours = adaptive_avg_pool2d(pixels, (logits.shape[1], logits.shape[2])).flatten(1).T
+    points = torch.cat([places, colours], 1)
+    weights = torch.cdist(points, points).square_().neg_().softmax(0)
+    return (logits.flatten(1) @ weights).view(logits.shape)
 
 
 def _windows(x: Tensor) -> Tensor:

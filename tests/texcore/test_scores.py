@@ -3,7 +3,7 @@ import torch
 from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
-from texcore.scores import score
+from texcore.scores import score, score_probabilities
 
 
 def test_scores_equal_scikit_learn():
@@ -41,3 +41,11 @@ def test_the_interval_covers_the_truth_with_unbalanced_classes():
         low, high = score(predicted, targets, torch.arange(165), "ab").interval
         covered += low <= 0.775 <= high
     assert covered >= 54
+
+
+def test_the_calibration_error_by_hand():
+    """Four answers at 95%, three of them right; two at 65%, one right."""
+    stated = torch.tensor([0.95] * 4 + [0.65] * 2)
+    probabilities, targets = torch.stack([stated, 1 - stated], 1), torch.tensor([0, 0, 0, 1, 0, 1])
+    scores = score_probabilities(probabilities, targets, torch.arange(6), "ab")
+    assert scores.calibration_error == pytest.approx((4 * 0.2 + 2 * 0.15) / 6)

@@ -98,7 +98,7 @@ def _worst_mismatch(first: Tensor, second: Tensor) -> Tensor:
 
 def _detail(thumbnails: Tensor) -> Tensor:
     """Each pixel's difference from its surroundings, in units of the local contrast."""
-    x = thumbnails.float()
+    x = (thumbnails - thumbnails.amin((1, 2), keepdim=True)).float()  # a blank one is then zero
     x = x - _blur(x, 7)
     energy = _blur(x.square(), 9)
     return x * (energy + 0.1 * energy.mean((1, 2), keepdim=True) + 0.5).rsqrt()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -86,12 +87,15 @@ def class_results(counts: Tensor, classes: Sequence[str]) -> list[ClassResult]:
 
 
 def mistakes(answers: Answers, classes: Sequence[str], blocks: Sequence[Block]) -> list[Mistake]:
-    """Up to 500 wrong answers, the surest first."""
+    """Up to 500 wrong answers, the surest first, but those of a group already shown last."""
     x, samples = answers.descriptors, answers.dataset.samples
     targets, groups = answers.dataset.targets(classes), answers.dataset.groups()
     stated, predicted = answers.probabilities.max(1)
     wrong = (answers.scored & (predicted != targets)).nonzero()[:, 0]
-    wrong = wrong[stated[wrong].argsort(descending=True, stable=True)[:CANDIDATES]]
+    wrong = wrong[stated[wrong].argsort(descending=True, stable=True)]
+    repeats = torch.ones(len(wrong), dtype=torch.bool)
+    repeats[np.unique(groups[wrong].numpy(), return_index=True)[1]] = False
+    wrong = wrong[repeats.argsort(stable=True)[:CANDIDATES]]
     scales = column_scales(x, blocks)
     distances = torch.cat([torch.cdist(x[wrong] * scales, p * scales) for p in x.split(CHUNK)], 1)
 

@@ -22,6 +22,7 @@ from graphten.nn import (
     edges,
     knn_edges,
     moment_pooling,
+    salient_pooling,
 )
 from tests.helpers import DEVICES
 
@@ -209,3 +210,12 @@ def test_moment_pooling_is_a_matrix_square_root(channels, height, width):
     pooled, roots = moment_pooling(x, steps=20), torch.stack(roots)
     assert_close(pooled @ pooled.T, roots @ roots.T, atol=1e-6, rtol=0)
     assert gradcheck(moment_pooling, x.requires_grad_(), fast_mode=True)
+
+
+def test_salient_pooling_equals_its_equation():
+    x = torch.randn(2, 5, 3, 4, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    for maps, pooled in zip(x, salient_pooling(x), strict=True):
+        departures = [node - 0.8 * maps.mean((1, 2)) for node in maps.flatten(1).T]
+        total = sum(z.norm() ** 3 * z for z in departures)
+        torch.testing.assert_close(pooled, total / total.norm())
+    assert torch.autograd.gradcheck(salient_pooling, x.requires_grad_())
