@@ -48,7 +48,8 @@ def answers(model: PhotoClassifier, paths: Sequence[Path]) -> tuple[Tensor, Tens
     """Probabilities and unfamiliarity, through the feature cache."""
     stages = stack_stages(Runner(model), paths, progress=False)
     x = torch.cat([model.head(p) for p in zip(*(s.split(16) for s in stages), strict=True)])
-    return model.classifier(x).softmax(1), model.familiarity(x, model.classifier(x))
+    looks = model.head.appearance(stages)
+    return model.classifier(x).softmax(1), model.familiarity(x, looks, model.classifier(x))
 
 
 def leaks(data: Path) -> None:
@@ -84,7 +85,7 @@ def calibration(data: Path) -> None:
 def unfamiliar(data: Path) -> None:
     train, test = halves(data / "fmd" / "image")
     found = []
-    for seed in range(5):
+    for seed in range(10):
         left_out = random.Random(seed).sample(train.classes, 3)
         model = fitted(train.where(sample.label not in left_out for sample in train))
         probabilities, unfamiliarity = answers(model, test.paths)
@@ -94,16 +95,16 @@ def unfamiliar(data: Path) -> None:
 
     tiles = read_dataset(data / "magnetic_tile" / "image").paths[::5]
     outex = list(find_photos(data / "outex_tc10"))[::30]
+    dtd = read_dataset(data / "dtd72" / "val").paths[::12]
     few = train.subset(even_sample(train.targets(train.classes), train.groups(), 50, 0).tolist())
     tile_train, tile_test = halves(data / "magnetic_tile" / "labels.csv")
-    fmd_others = {"FMD": test.paths, "tiles": tiles, "Outex": outex}
+    fmd_others = {"FMD": test.paths, "tiles": tiles, "Outex": outex, "dtd72": dtd}
     tile_others = {"tiles": tile_test.paths, "FMD": test.paths, "Outex": outex}
     for name, judge, domains in (
         ("FMD", fitted(train), fmd_others),
         ("FMD, 5 photos a class", fitted(few), fmd_others),
         ("tiles", fitted(tile_train), tile_others),
         ("tiles, textons", texton.fit(tile_train, progress=False), tile_others),
-        ("texton.outex", texton.TextonClassifier.from_pretrained(), fmd_others),
     ):
         shares = {d: (answers(judge, paths)[1] > 0).float().mean() for d, paths in domains.items()}
         print(f"Fitted on {name}; flagged:", ", ".join(f"{d} {s:.1%}" for d, s in shares.items()))

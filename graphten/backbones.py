@@ -5,7 +5,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import timm
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, interpolate
 
 from graphten.nn.edges import mask_at
-from texcore.checkpoints.locating import download
+from texcore.checkpoints.hub import HubOptions, download
 from texcore.checkpoints.storage import WEIGHTS
 from texcore.errors import InputError, first_line
 
@@ -114,12 +114,12 @@ def describe_timm(name: str) -> tuple[str, PretrainedCfg]:
     return f"{architecture}.{record.tag}" if record.tag else architecture, record
 
 
-def download_weights(name: str, revision: str | None = None) -> Path:
+def download_weights(name: str, revision: str | None = None, **hub: Unpack[HubOptions]) -> Path:
     """The cached weights of a timm model. The file's folder is named by its Hub commit."""
     name, record = describe_timm(name)
     if not record.hf_hub_id or record.hf_hub_filename:
         raise InputError(f"timm has no safetensors weights for {name}; use another backbone")
-    return download(record.hf_hub_id, WEIGHTS, revision or REVISIONS.get(name))
+    return download(record.hf_hub_id, WEIGHTS, revision or REVISIONS.get(name), **hub)
 
 
 def create_timm(name: str, stages: int, size: int, weights: Path | None) -> Backbone:

@@ -1,10 +1,12 @@
 """Everything that fixes a GraphTEN's shape: the contents of its ``config.json``."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
 from texcore.checkpoints.config import Config, Preprocessing, Record
+
+MAX_MESSAGE_VALUES = 1 << 25  # for one photo
 
 Count = Annotated[int, Field(ge=1, le=1024)]
 Side = Annotated[int, Field(ge=1, le=256)]
@@ -64,6 +66,12 @@ class HeadConfig(Record):
     moments: tuple[Side, ...] = Field(default=(32, 64), max_length=4)
     pooling: Literal["standardised", "plain"] = "standardised"
 
+    @model_validator(mode="after")
+    def _one_weight_for_each_window(self) -> Self:
+        if len(self.windows) != len(self.window_weights):
+            raise ValueError("give one weight for each window")
+        return self
+
     @property
     def stages(self) -> int:
         """How many of the backbone's last stages this head reads."""
@@ -78,7 +86,21 @@ class HeadConfig(Record):
 
 
 class GraphTENConfig(Config):
+    loader = "graphten", "GraphTEN"
+
     family: Literal["graphten"] = "graphten"
     preprocessing: ImagePreprocessing
     backbone: BackboneConfig
     head: HeadConfig
+
+    @property
+    def base_model(self) -> str | None:
+        return f"timm/{self.backbone.name}" if self.backbone.revision else None
+
+    @model_validator(mode="after")
+    def _graphs_fit_in_memory(self) -> Self:
+        nodes = (max([self.preprocessing.size, *self.backbone.smaller_views]) // 14) ** 2
+        edges = nodes * min(nodes, max(self.head.neighbours, self.head.cross_neighbours))
+        if edges * self.head.width > MAX_MESSAGE_VALUES:
+            raise ValueError("the graphs are too large; lower the size, neighbours or width")
+        return self

@@ -21,6 +21,7 @@ T = TypeVar("T")
 LAST_STAGES = 0.3, 0.6
 EARLIER_STAGES = 0.25  # among them all
 PRODUCTS, SALIENT, CODE, MOMENTS = 0.12, 0.1, 0.06, 0.25
+APPEARANCE = 256  # channels of the earliest stage, at most
 
 
 class GraphHead(Head):
@@ -34,6 +35,7 @@ class GraphHead(Head):
     def __init__(self, channels: Sequence[int], config: HeadConfig, views: int = 1) -> None:
         super().__init__()
         self.channels, self.views = list(channels), views
+        self.appearance_size = min(channels[0], APPEARANCE)
         standardised = config.pooling == "standardised"
         pooled = channels if standardised else channels[-1:]
         self.norms = nn.ModuleList(
@@ -72,6 +74,10 @@ class GraphHead(Head):
         views, mask = self.split([stage.to(dtype) for stage in stages])
         pooled = [self.pool(maps, self.nodes(maps, mask), mask) for maps in views]
         return torch.stack(pooled).mean(0).to(dtype)
+
+    def appearance(self, stages: Sequence[Tensor]) -> Tensor:
+        views, mask = self.split(stages)
+        return _mean(views[0][0][:, : self.appearance_size].float(), mask)
 
     @torch.no_grad()
     def adapt(self, stages: Sequence[Tensor], seed: int) -> None:

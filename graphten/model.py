@@ -1,7 +1,7 @@
 """The GraphTEN network."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, Unpack, cast
 
@@ -12,22 +12,33 @@ from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from graphten import __version__, backbones
+from graphten.ckpt import read_ckpt
 from graphten.config import BackboneConfig, GraphTENConfig, HeadConfig, ImagePreprocessing
 from graphten.explanation import Explanation, explain
+from graphten.exporting import export_onnx
 from graphten.head import GraphHead
 from graphten.names import BUNDLED, DEFAULT_BACKBONE, DEFAULT_MODEL, PAPER_BACKBONE, QUALITIES
 from graphten.nn.encoding import WINDOW_WEIGHTS, WINDOWS
 from graphten.preprocessing import to_tensor
 from graphten.windows import smooth_by_colour, window_logits
-from texcore.checkpoints.cards import model_card
 from texcore.checkpoints.config import validating
+from texcore.checkpoints.hub import HubOptions
 from texcore.checkpoints.locating import bundled_in, locate
-from texcore.checkpoints.storage import load_weights, read_config, write_checkpoint
-from texcore.errors import CheckpointError, InputError
+from texcore.checkpoints.storage import (
+    check_room,
+    load_weights,
+    read_config,
+    read_weights,
+    write_checkpoint,
+)
+from texcore.errors import CheckpointError, InputError, listing
 from texcore.inference import Runner, RunOptions
 from texcore.maps import Tiling
 from texcore.model import PhotoClassifier
 from texcore.photos import Photo
+
+Stored = tuple[Mapping[str, Tensor], Path]
+"""A checkpoint's tensors, and where they came from."""
 
 MAP_TILE = 448
 PAPER: dict[str, Any] = {
@@ -116,6 +127,7 @@ class GraphTEN(PhotoClassifier):
         *,
         backbone: nn.Module | None = None,
         revision: str | None = None,
+        **hub: Unpack[HubOptions],
     ) -> Self:
         """Load a checkpoint, on the CPU and in eval mode.
 
@@ -124,43 +136,65 @@ class GraphTEN(PhotoClassifier):
             backbone: For a model built on a module of your own, such a module. Its weights
                 are replaced with the stored ones.
             revision: A branch, tag or commit of the Hub repo.
+            **hub: ``token``, ``cache_dir`` and ``local_files_only``, for every download.
         """
-        folder = locate(source, bundled_in(BUNDLED), revision)
+        folder = locate(source, bundled_in(BUNDLED), revision, **hub)
         config = read_config(folder, GraphTENConfig)
-        model = cls.from_config(config, backbone)
-        load_weights(folder, model, model._tensors(with_backbone=config.backbone.stored))
-        return model.eval()
+        model = cls.from_config(config, backbone, (read_weights(folder), folder), **hub)
+        model.home = folder.absolute()
+        return model
 
     @classmethod
-    def from_config(cls, config: GraphTENConfig, backbone: nn.Module | None = None) -> Self:
-        """Build the network. Only a backbone that checkpoints leave out gets its weights."""
+    def from_lightning(
+        cls, path: str | os.PathLike[str], *, backbone: nn.Module | None = None
+    ) -> Self:
+        """Take the model out of a ``.ckpt`` of a :class:`GraphTENModule`."""
+        config, tensors = read_ckpt(Path(path))
+        return cls.from_config(config, backbone, (tensors, Path(path)))
+
+    @classmethod
+    def from_config(
+        cls,
+        config: GraphTENConfig,
+        backbone: nn.Module | None = None,
+        stored: Stored | None = None,
+        **hub: Unpack[HubOptions],
+    ) -> Self:
+        """Build the network in eval mode, and fill it with ``stored``."""
         spec = config.backbone
         if (spec.name is None) == (backbone is None):
             raise CheckpointError(
-                f"this model was built on {spec.name}; leave out backbone="
+                f"this model was built on {spec.name!r}; leave out backbone="
                 if spec.name
                 else "this model was built on a module of your own; load it in Python with "
                 "GraphTEN.from_pretrained(..., backbone=module)"
             )
-        weights = None
-        if spec.name and not spec.stored:
-            weights = backbones.download_weights(spec.name, spec.revision)
+        source: nn.Module | Path | None = backbone
+        if not spec.stored:
+            source = backbones.download_weights(_pinned(spec), spec.revision, **hub)
         model = cls.__new__(cls)
         with torch.random.fork_rng(devices=[]):
-            model._assemble(config, weights if backbone is None else backbone)
+            model._assemble(config, source, stored)
+        if stored:
+            load_weights(model, model._tensors(with_backbone=spec.stored), *stored)
         model.configure(backbone=spec.model_copy(update={"stored": True}))
-        return model
+        return model.eval()
 
     def save_head(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Save a small checkpoint that names its backbone by Hub commit instead of holding it."""
-        spec = self.config.backbone
-        if not spec.name or not spec.revision or not self._backbone_is_as_published(spec.name):
+        spec, size = self.config.backbone, self.config.preprocessing.size
+        weights = backbones.download_weights(_pinned(spec), spec.revision)
+        published = backbones.create_timm(_pinned(spec), spec.stages, size, weights)
+        if backbones.checksum(published) != backbones.checksum(self.backbone):
             raise CheckpointError("the backbone is not a published one; use save_pretrained")
         config = self.config.model_copy(
             update={"backbone": spec.model_copy(update={"stored": False})}
         )
-        tensors = self._tensors(with_backbone=False)
-        write_checkpoint(Path(folder), config, tensors, model_card(config, type(self)), overwrite)
+        write_checkpoint(Path(folder), config, self._tensors(False), overwrite, self.home)
+
+    def export_onnx(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write an ONNX file with a dynamic batch, once it has given this model's answers."""
+        export_onnx(self, Path(path), overwrite)
 
     @property
     def min_side(self) -> int:
@@ -209,28 +243,41 @@ class GraphTEN(PhotoClassifier):
         logits = window_logits(cast(GraphHead, runner.head), runner.classifier, stages)
         return smooth_by_colour(logits.cpu(), pixels)
 
-    def _assemble(self, config: GraphTENConfig, source: nn.Module | Path | None) -> None:
+    def _assemble(
+        self, config: GraphTENConfig, source: nn.Module | Path | None, stored: Stored | None = None
+    ) -> None:
         """Build on the user's module, or on the config's timm model with these weights or none."""
         spec, size = config.backbone, config.preprocessing.size
-        backbone = (
-            backbones.Stages(source, spec.stages)
-            if isinstance(source, nn.Module)
-            else backbones.create_timm(spec.name or "", spec.stages, size, source)
-        )
+
+        def build_backbone() -> backbones.Backbone:
+            if isinstance(source, nn.Module):
+                return backbones.Stages(source, spec.stages)
+            return backbones.create_timm(spec.name or "", spec.stages, size, source)
+
+        def build_top() -> nn.ModuleList:
+            head = GraphHead(channels, config.head, 1 + len(spec.smaller_views))
+            return nn.ModuleList([head, nn.Linear(head.num_features, len(config.classes))])
+
+        if stored and source is None:
+            check_room(build_backbone, *stored)
+        backbone = build_backbone()
         backbone.smaller_views = spec.smaller_views
         channels = backbones.stage_channels(backbone, size)
-        head = GraphHead(channels, config.head, 1 + len(spec.smaller_views))
-        super().__init__(config, backbone, head)
+        if stored:
+            check_room(build_top, *stored)
+        super().__init__(
+            config, backbone, GraphHead(channels, config.head, 1 + len(spec.smaller_views))
+        )
 
     def _tensors(self, with_backbone: bool) -> dict[str, Tensor]:
         state = self.state_dict()
         return {k: v for k, v in state.items() if with_backbone or not k.startswith("backbone.")}
 
-    def _backbone_is_as_published(self, name: str) -> bool:
-        spec = self.config.backbone
-        weights = backbones.download_weights(name, spec.revision)
-        published = backbones.create_timm(
-            name, spec.stages, self.config.preprocessing.size, weights
+
+def _pinned(spec: BackboneConfig) -> str:
+    """Only these may be left out of a checkpoint, so that none can have us fetch just anything."""
+    if spec.name not in backbones.REVISIONS or not spec.revision:
+        raise CheckpointError(
+            f"a checkpoint must hold its backbone unless it is {listing(backbones.REVISIONS, 9)}"
         )
-        ours = self.backbone.state_dict()
-        return all(torch.equal(v, ours[k].cpu()) for k, v in published.state_dict().items())
+    return spec.name

@@ -14,6 +14,7 @@ TEXTON_METHODS = ("texton", "ctm", "cctm4", "cctm8", "cctm16", "tcm", "mth")
 BASELINE_METHODS = ("ulbp", "ltp", "clbp")
 CLASSIFIERS = ("ridge", "liblinear", "libsvm", "naive-bayes")
 RECIPES = ("finetune", "paper")
+PUBLIC_DATA = ("fmd", "dtd", "minc2500", "kth-tips2b")
 PROTOCOLS = (
     "fmd",
     "fmd-half",

@@ -23,6 +23,7 @@ class Described(NamedTuple):
     """A row for each photo that could be read, and the errors of the others."""
 
     descriptors: Tensor
+    appearances: Tensor
     thumbnails: Tensor
     errors: list[PhotoError]
 
@@ -46,9 +47,6 @@ def adapt_and_describe(runner: Runner, dataset: Dataset, seed: int, progress: bo
     errors: dict[int, PhotoError] = {}
     cache, device = FeatureCache(runner), runner.runtime.device
 
-    def describe(*stages: Tensor) -> list[Tensor]:
-        return [runner.head([stage.to(device) for stage in stages])]
-
     def results(indices: list[int], step: Step | None) -> Iterator[tuple[int, list[Tensor]]]:
         rows = cache.run((photos[i] for i in indices), step)
         for index, row in zip(indices, rows, strict=True):
@@ -62,6 +60,7 @@ def adapt_and_describe(runner: Runner, dataset: Dataset, seed: int, progress: bo
 
     dtype = torch.float16 if len(dataset) > FULL_PRECISION_UP_TO else torch.float32
     x = torch.empty(len(dataset), runner.head.num_features, dtype=dtype)
+    appearances = torch.empty(len(dataset), runner.head.appearance_size)
     head, size = runner.model.head, runner.head.adapt_photos
     if sample := dict(results(order[:size], None)):
         stages = [torch.stack(maps) for maps in zip(*sample.values(), strict=True)]
@@ -73,13 +72,21 @@ def adapt_and_describe(runner: Runner, dataset: Dataset, seed: int, progress: bo
         runner.refresh_head()
         rows = torch.arange(len(indices))
         x[indices] = describe_stages(runner.head, stages, rows, device).to(x)
+        appearances[indices] = head.appearance(stages)
         del stages
     else:
         raise DataError(f"the photos cannot be read, as {next(iter(errors.values()))}")
-    for index, (descriptor,) in results(order[size:], describe):
-        x[index] = descriptor
+    for index, values in results(order[size:], runner.describe):
+        x[index], appearances[index] = values
     next(turns, None)
     if errors:
         read = [i for i in range(len(x)) if i not in errors]
-        x, thumbnails = x[read], thumbnails[read]
-    return Described(x, thumbnails, [errors[i] for i in sorted(errors)])
+        x, appearances, thumbnails = _compacted(x, read), appearances[read], thumbnails[read]
+    return Described(x, appearances, thumbnails, [errors[i] for i in sorted(errors)])
+
+
+def _compacted(x: Tensor, rows: list[int]) -> Tensor:
+    """``x[rows]``, for rising rows, without a second copy of ``x``."""
+    for place, row in enumerate(rows):
+        x[place] = x[row]
+    return x[: len(rows)]

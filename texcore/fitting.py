@@ -75,7 +75,8 @@ def fit_model(
     prints = dict(zip(dataset.paths, fingerprints(dataset.paths), strict=True))
     model.remember(dataset, depth, list(prints.values()))
 
-    x, thumbnails, damaged = adapt_and_describe(Runner(model, **options), dataset, seed, progress)
+    runner = Runner(model, **options)
+    x, appearances, thumbnails, damaged = adapt_and_describe(runner, dataset, seed, progress)
     dataset = drop_unreadable(dataset, damaged)
     model.unreadable = unreadable + damaged
     if model.unreadable:
@@ -91,7 +92,7 @@ def fit_model(
         model.copies.announce(progress)
     del thumbnails
 
-    answers = _solve(model, x, dataset, method, seed, progress)
+    answers = _solve(model, x, appearances, dataset, method, seed, progress)
     tell(f"Cross-validated {model.estimate}", show=progress and answers is not None)
     write_report(report, overwrite, model, answers, model.copies, model.unreadable)
     return model.eval()
@@ -133,7 +134,13 @@ def drop_unreadable(dataset: Dataset, errors: list[PhotoError]) -> Dataset:
 
 
 def _solve(
-    model: PhotoClassifier, x: Tensor, dataset: Dataset, method: str, seed: int, progress: bool
+    model: PhotoClassifier,
+    x: Tensor,
+    appearances: Tensor,
+    dataset: Dataset,
+    method: str,
+    seed: int,
+    progress: bool,
 ) -> Answers | None:
     """Set the classifier, the threshold and the record, and return the held-out answers."""
     targets, groups, blocks = dataset.targets(model.classes), dataset.groups(), model.head.blocks
@@ -163,6 +170,7 @@ def _solve(
     model.configure(fit=record.model_copy(update={"estimate": estimate}), probe=probe)
 
     # A ridge classifier's logits sum to its temperature, so this gives all folds the final one.
-    model.familiarity.learn(x, targets, blocks, masks, logits * bias.sum() / logits.sum(1, True))
+    alike = logits * bias.sum() / logits.sum(1, True)
+    model.familiarity.learn(x, appearances, targets, blocks, masks, alike)
     title = f"{len(masks)}-fold cross-validation"
     return Answers(title, estimate, dataset, x, scored, logits.softmax(1))

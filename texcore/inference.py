@@ -121,14 +121,19 @@ class Runner:
         return [stage.to(self.runtime.dtype) if stage.ndim == 4 else stage for stage in stages]
 
     def descriptors(self, batch: Tensor) -> list[Tensor]:
-        return [self.head(self.stages(batch))]
+        return self.describe(*self.stages(batch))
+
+    def describe(self, *stages: Tensor) -> list[Tensor]:
+        """Descriptors and appearances."""
+        placed = [stage.to(self.runtime.device) for stage in stages]
+        return [self.head(placed), self.head.appearance(placed)]
 
     def answers(self, batch: Tensor) -> list[Tensor]:
         """Probabilities, unfamiliarity and descriptors.
 
         Under automatic precision, a close call is decided again in fp32.
         """
-        (descriptors,) = self.descriptors(batch)
+        descriptors, appearances = self.descriptors(batch)
         logits = self.classifier(descriptors)
         if self.rechecks and logits.shape[1] > 1:
             best, second = logits.topk(2).values.T
@@ -136,7 +141,7 @@ class Runner:
             if close.any():
                 descriptors[close] = self.head(self._exact.stages(batch[close]))
                 logits = self.classifier(descriptors)
-        return [logits.softmax(1), self.familiarity(descriptors, logits), descriptors]
+        return [logits.softmax(1), self.familiarity(descriptors, appearances, logits), descriptors]
 
     @cached_property
     def _exact(self) -> "Runner":

@@ -1,6 +1,7 @@
 """What every model is: photo → backbone → head → descriptor → linear classifier."""
 
 import os
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,8 +11,8 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from texcore.checkpoints.cards import model_card
 from texcore.checkpoints.config import Config, validating
+from texcore.checkpoints.hub import push
 from texcore.checkpoints.storage import write_checkpoint
 from texcore.data import Dataset
 from texcore.data.copies import Copies
@@ -20,7 +21,7 @@ from texcore.familiarity import Familiarity
 from texcore.inference import Guess, Prediction, Row, Runner, RunOptions
 from texcore.linear import Block
 from texcore.maps import MaterialMap, Tiling, map_materials
-from texcore.messages import warn
+from texcore.messages import is_main_process, warn
 from texcore.photos import Depth, Masked, Photo, Photos, each_photo, read_masked
 from texcore.photos.fingerprints import fingerprints, pack, unpack
 from texcore.photos.masks import Masks, with_masks
@@ -36,12 +37,17 @@ class Head(nn.Module, ABC):
     blocks: list[Block]
     probe_block: int | None = None
     """Which of the blocks a linear probe would use alone."""
+    appearance_size = 0
     adapt_photos = 256
     """How many photos :meth:`adapt` wants at most. Their backbone outputs are held in memory."""
 
     @abstractmethod
     def adapt(self, stages: Sequence[Tensor], seed: int) -> None:
         """Set the weights from the backbone's outputs for some photos, without labels."""
+
+    def appearance(self, stages: Sequence[Tensor]) -> Tensor:
+        """(B, ``appearance_size``): colour, sharpness and the like, which classes may ignore."""
+        return stages[0].new_zeros(len(stages[0]), 0)
 
     @property
     def num_features(self) -> int:
@@ -54,6 +60,7 @@ class PhotoClassifier(nn.Module, ABC):
     Attributes:
         unreadable: The photos that the fit which made this model left out. Never saved.
         copies: The copies that it found. Never saved.
+        home: The folder it was last loaded from or saved to. Edits to the card there are kept.
     """
 
     def __init__(self, config: Config, backbone: nn.Module, head: Head) -> None:
@@ -62,9 +69,10 @@ class PhotoClassifier(nn.Module, ABC):
         self.backbone = backbone
         self.head = head
         self.classifier = nn.Linear(head.num_features, len(config.classes))
-        self.familiarity = Familiarity(head.num_features, len(config.classes))
+        self.familiarity = Familiarity(head.num_features, head.appearance_size, len(config.classes))
         self.unreadable: list[PhotoError] = []
         self.copies = Copies()
+        self.home: Path | None = None
 
     @property
     def classes(self) -> list[str]:
@@ -83,8 +91,9 @@ class PhotoClassifier(nn.Module, ABC):
     def reset_classifier(self, classes: Sequence[str]) -> None:
         """Start an untrained classifier for other classes."""
         self.configure(classes=tuple(classes), fit=None, probe=None, training=None)
-        shape, like = (self.head.num_features, len(classes)), self.classifier.weight
-        self.classifier, self.familiarity = nn.Linear(*shape).to(like), Familiarity(*shape).to(like)
+        features, like = self.head.num_features, self.classifier.weight
+        self.classifier = nn.Linear(features, len(classes)).to(like)
+        self.familiarity = Familiarity(features, self.head.appearance_size, len(classes)).to(like)
 
     @property
     def min_side(self) -> int | None:
@@ -194,8 +203,21 @@ class PhotoClassifier(nn.Module, ABC):
 
     def save_pretrained(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a self-contained checkpoint. If interrupted, an older one there stays whole."""
-        card = model_card(self.config, type(self))
-        write_checkpoint(Path(folder), self.config, self.state_dict(), card, overwrite)
+        write_checkpoint(Path(folder), self.config, self.state_dict(), overwrite, self.home)
+        self.home = Path(folder).absolute()
+
+    def push_to_hub(self, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
+        """Upload a self-contained checkpoint in one commit, and return the commit's address.
+
+        Args:
+            private: Must be False to create a public repo, or to push to one.
+            token: In place of the one from ``hf auth login`` or ``HF_TOKEN``.
+        """
+        if not is_main_process():
+            return ""
+        with tempfile.TemporaryDirectory() as folder:
+            write_checkpoint(Path(folder), self.config, self.state_dict(), False, self.home)
+            return push(Path(folder), self.config, repo_id, private, token)
 
     def _prediction(self, row: Row, top: int) -> Prediction:
         probabilities, indices = row.values[0].topk(min(top, len(self.config.classes)))

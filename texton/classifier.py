@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from texcore.checkpoints.config import Config, validating
+from texcore.checkpoints.hub import HubOptions
 from texcore.checkpoints.locating import bundled_in, locate
-from texcore.checkpoints.storage import load_weights, read_config
+from texcore.checkpoints.storage import load_weights, read_config, read_weights
 from texcore.data import Data
 from texcore.fitting import SetsPhotosAside, fit_model
 from texcore.inference import Runner, RunOptions
@@ -29,6 +30,8 @@ MAP_TILE = 768
 
 
 class TextonConfig(Config):
+    loader = "texton", "TextonClassifier"
+
     family: Literal["texton"] = "texton"
     method: str
 
@@ -61,14 +64,18 @@ class TextonClassifier(PhotoClassifier):
 
     @classmethod
     def from_pretrained(
-        cls, source: str | os.PathLike[str] = DEFAULT_MODEL, *, revision: str | None = None
+        cls,
+        source: str | os.PathLike[str] = DEFAULT_MODEL,
+        *,
+        revision: str | None = None,
+        **hub: Unpack[HubOptions],
     ) -> Self:
         """Load a bundled name, a folder, or a Hub ``owner/repo`` at ``revision``."""
-        folder = locate(source, bundled_in(BUNDLED), revision)
+        folder = locate(source, bundled_in(BUNDLED), revision, **hub)
         config = read_config(folder, TextonConfig)
         model = cls(config.classes, config.method)
-        model.config = config
-        load_weights(folder, model, model.state_dict())
+        model.config, model.home = config, folder.absolute()
+        load_weights(model, model.state_dict(), read_weights(folder), folder)
         return model.eval()
 
     @property

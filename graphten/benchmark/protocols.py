@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphten.benchmark import materials, tiles
-from graphten.benchmark.downloads import Archive
+from graphten.benchmark.downloads import Archive, download
 from graphten.benchmark.outex import outex
 from graphten.benchmark.task import Task
+from texcore import distributed
+from texcore.errors import InputError
+from texcore.messages import is_main_process
 
 
 class Protocol(NamedTuple):
@@ -80,3 +83,14 @@ PROTOCOLS = {
         partial(outex, "tc12"), 64.61, 74.92, 91.3, 91.67, 90.84, 90.76, 95.25, 96.65, 90.31
     ),
 }
+
+
+def load_task(name: str, root: Path, fetch: bool = False, seed: int = 0) -> Task:
+    protocol = PROTOCOLS[name]
+    if fetch:
+        if protocol.archive is None:
+            raise InputError(f"{name} has no public address; put it in --root yourself")
+        if is_main_process():
+            download(protocol.archive, root)
+        distributed.gather(None)
+    return protocol.load(root, seed)

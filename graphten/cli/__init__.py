@@ -8,7 +8,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 
 from graphten import __version__
-from graphten.cli import benchmark, evaluate, explain, features, fit, list_models, map, predict
+from graphten.cli import (
+    benchmark,
+    build,
+    convert,
+    evaluate,
+    explain,
+    export,
+    features,
+    fit,
+    list_models,
+    map,
+    predict,
+    push,
+)
 from texcore.errors import InputError
 from texcore.messages import is_main_process, tell
 
@@ -20,7 +33,11 @@ COMMANDS = {
     "map": map,
     "explain": explain,
     "list": list_models,
+    "export": export,
+    "push": push,
+    "convert": convert,
     "benchmark": benchmark,
+    "build": build,
 }
 
 

@@ -11,10 +11,8 @@ from graphten import names
 from graphten.cli import options
 from graphten.cli.output import print_table
 from texcore.errors import InputError
-from texcore.messages import is_main_process
 
 if TYPE_CHECKING:
-    from graphten.benchmark.protocols import Protocol
     from graphten.benchmark.running import Result
     from graphten.benchmark.task import Task
 
@@ -23,14 +21,13 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("protocol", choices=names.PROTOCOLS, metavar="PROTOCOL", help="%(choices)s")
-    parser.add_argument("--root", required=True, metavar="DIR", help="the data set's own folder")
+    options.add_root(parser)
     parser.add_argument(
         "--method",
         choices=names.NETWORK_METHODS + names.TEXTON_METHODS + names.BASELINE_METHODS,
         help="default: graphten, or texton under the texton paper's protocols",
     )
     parser.add_argument("--classifier", choices=names.CLASSIFIERS, default="ridge")
-    parser.add_argument("--download", action="store_true", help="fetch the data set into DIR")
     parser.add_argument("--splits", type=int, metavar="N", help="run only the first N")
     parser.add_argument("--ablation", action="store_true", help="add GraphTEN's parts one by one")
     parser.add_argument(
@@ -44,7 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from graphten.benchmark.protocols import PROTOCOLS
+    from graphten.benchmark.protocols import PROTOCOLS, load_task
 
     protocol = PROTOCOLS[args.protocol]
     args.method = args.method or protocol.default_method
@@ -56,7 +53,8 @@ def run(args: Namespace) -> int:
     if args.splits is not None and args.splits < 1:
         raise InputError("--splits must be at least 1")
 
-    task = _load(args, protocol)
+    task = load_task(args.protocol, Path(args.root), args.download, args.seed)
+    task = replace(task, splits=task.splits[: args.splits])
     results = dict(_trained(args, task, training) if training else _fitted(args, task, network))
     rows = {}
     for name, result in results.items():
@@ -77,20 +75,6 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _load(args: Namespace, protocol: "Protocol") -> "Task":
-    from graphten.benchmark.downloads import download
-    from texcore import distributed
-
-    if args.download:
-        if protocol.archive is None:
-            raise InputError(f"{args.protocol} has no public address; put it in --root yourself")
-        if is_main_process():
-            download(protocol.archive, Path(args.root))
-        distributed.gather(None)
-    task = protocol.load(Path(args.root), args.seed)
-    return replace(task, splits=task.splits[: args.splits])
-
-
 def _fitted(args: Namespace, task: "Task", network: dict[str, Any]) -> "Results":
     from graphten.benchmark.running import build_model, run_splits
     from texcore.inference import Runner
@@ -109,9 +93,9 @@ def _fitted(args: Namespace, task: "Task", network: dict[str, Any]) -> "Results"
 def _trained(args: Namespace, task: "Task", training: dict[str, Any]) -> "Results":
     from graphten.benchmark.networks import ABLATION, train_splits
 
-    rows = list(ABLATION.items())[
-        : -1 if args.recipe == "paper" else None
-    ]  # it has no second order
+    rows = list(ABLATION.items())
+    if args.recipe == "paper":
+        rows.pop()  # it has no second order
     for name, parts in rows if args.ablation else [(args.method, {})]:
         settings = training | {"network": training["network"] | parts} | options.run_options(args)
         yield name, train_splits(task, Path(args.out) / name, **settings)

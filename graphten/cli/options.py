@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from texcore.inference import RunOptions
     from texcore.model import PhotoClassifier
 
+MODEL_HELP = "a folder, a name from 'graphten list', or a Hub owner/repo"
+
 
 def add_photos(parser: ArgumentParser) -> None:
     parser.add_argument("photos", nargs="+", metavar="PHOTOS", help="files or folders")
@@ -29,13 +31,17 @@ def add_data(parser: ArgumentParser) -> None:
     )
 
 
+def add_root(parser: ArgumentParser) -> None:
+    parser.add_argument("--root", required=True, metavar="DIR", help="the data set's own folder")
+    parser.add_argument("--download", action="store_true", help="fetch the data set into DIR")
+
+
 def add_model(parser: ArgumentParser, required: bool = False) -> None:
     parser.add_argument(
         "--model",
         default=DEFAULT_MODEL,
         required=required,
-        help="a folder, a name from 'graphten list', or a Hub owner/repo"
-        + ("" if required else " (default: %(default)s)"),
+        help=MODEL_HELP + ("" if required else " (default: %(default)s)"),
     )
 
 

@@ -26,7 +26,9 @@ def set_threshold(
     for row in runner.run(both.photos, runner.descriptors):
         if isinstance(row, PhotoError):
             raise row
-        rows.append(row.values[0])
-    x, held = torch.stack(rows), torch.arange(len(both)) >= len(train)
+        rows.append(row.values)
+    x, appearances = map(torch.stack, zip(*rows, strict=True))
+    held = torch.arange(len(both)) >= len(train)
     logits = runner.classifier(x.to(runner.runtime.device)).cpu()
-    model.familiarity.learn(x, both.targets(model.classes), model.head.blocks, [held], logits)
+    targets = both.targets(model.classes)
+    model.familiarity.learn(x, appearances, targets, model.head.blocks, [held], logits)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Final, Literal
+from typing import ClassVar, Final, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from texcore.errors import InputError
+from texcore.messages import printable
 from texcore.photos import Depth
 from texcore.scores import Scores
 
@@ -55,11 +56,25 @@ class TrainingRecord(Record):
 
 
 class Credit(Record):
-    """The training data's origin, terms and limits, for the model card."""
+    """The training data's name, origin, terms and limits, for the model card.
 
+    Attributes:
+        license: A short name for the terms, in lower case with hyphens.
+    """
+
+    dataset: str
     data: str
+    license: str
     terms: str
     limits: str
+
+
+class Cost(Record):
+    """What a named checkpoint takes to fetch and to run."""
+
+    backbone_megabytes: float
+    photos_per_second: float
+    machine: str
 
 
 class Config(Record):
@@ -70,6 +85,9 @@ class Config(Record):
         seen: The packed fingerprints of the training photos.
     """
 
+    loader: ClassVar[tuple[str, str]]
+    """The package and the class that load this family."""
+
     format_version: Literal[1] = FORMAT_VERSION
     family: str
     classes: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)
@@ -78,7 +96,13 @@ class Config(Record):
     probe: Scores | None = None
     training: TrainingRecord | None = None
     credit: Credit | None = None
+    cost: Cost | None = None
     seen: str = Field(default="", pattern="^([A-Za-z0-9+/]{8})*$", repr=False)
+
+    @property
+    def base_model(self) -> str | None:
+        """The Hub repo of the pretrained backbone."""
+        return None
 
     @field_validator("classes")
     @classmethod
@@ -95,4 +119,5 @@ def validating(what: str, error_type: type[InputError] = InputError) -> Iterator
         yield
     except ValidationError as error:
         fault = error.errors()[0]
-        raise error_type(f"{what}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+        parts = what, ".".join(map(str, fault["loc"])), fault["msg"]
+        raise error_type(printable(": ".join(filter(None, parts)))) from None
