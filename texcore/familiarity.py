@@ -7,13 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from texcore.linear import Block, column_scales
-
 FLAGGED = 0.05  # of new, ordinary photos
+FLAGGED_BY_APPEARANCE = 0.02  # of those; each such photo costs the score some of its order
+DISTANCE_WEIGHT = 0.7
 CHUNK = 2048
 AXES = 64
 SHRINKAGE = 0.1
-STEEPNESS = 20  # so that appearance orders photos only near its threshold and beyond
 
 
 class Familiarity(nn.Module):
@@ -22,19 +21,21 @@ class Familiarity(nn.Module):
     One catches a new class among like photos: no class scores high, and no class's mean is near.
     The other catches another kind of photo altogether, by its ``Head.appearance``.
 
+    Args:
+        columns: Of the descriptor, in which the distance to a class is measured.
+
     Shapes:
         Descriptors (B, D), appearances (B, A) and logits (B, C) → (B,), above zero if unfamiliar.
     """
 
-    scales: Tensor
     centres: Tensor
     weights: Tensor
     thresholds: Tensor
 
-    def __init__(self, features: int, appearance: int, classes: int) -> None:
+    def __init__(self, columns: slice, appearance: int, classes: int) -> None:
         super().__init__()
-        self.register_buffer("scales", torch.zeros(features))
-        self.register_buffer("centres", torch.zeros(classes, features))
+        self.columns = columns
+        self.register_buffer("centres", torch.zeros(classes, columns.stop - columns.start))
         self.register_buffer("weights", torch.zeros(2))
         self.register_buffer("thresholds", torch.zeros(2))
         self.looks = Mahalanobis(appearance) if appearance else None
@@ -50,14 +51,14 @@ class Familiarity(nn.Module):
         score = self._signs(descriptors, logits) @ self.weights - self.thresholds[0]
         if self.looks is None:
             return score
-        return score.maximum(STEEPNESS * (self.looks(appearances) - self.thresholds[1]))
+        oddity = self.looks(appearances) - self.thresholds[1]
+        return score.where(oddity <= 0, score.maximum(oddity))
 
     def learn(
         self,
         x: Tensor,
         appearances: Tensor,
         targets: Tensor,
-        blocks: Sequence[Block],
         held_out: Sequence[Tensor],
         logits: Tensor,
     ) -> None:
@@ -69,7 +70,6 @@ class Familiarity(nn.Module):
         """
         device = self.thresholds.device
         self.cpu()
-        self.scales = column_scales(x, blocks)
         signs, oddities = [], []
         for held in held_out:
             self._describe(x, appearances, targets, ~held)
@@ -77,24 +77,25 @@ class Familiarity(nn.Module):
                 signs.append(self._signs(x[rows].float(), logits[rows]))
                 oddities += [self.looks(appearances[rows])] if self.looks else []
         self._describe(x, appearances, targets, torch.ones(len(x), dtype=torch.bool))
-        self.weights = 1 / (torch.cat(signs).std(0, correction=0) + 1e-4)
-        share = FLAGGED / 2 if oddities else FLAGGED
+        deviations = torch.cat(signs).std(0, correction=0) + 1e-4
+        self.weights = torch.tensor([1, DISTANCE_WEIGHT]) / deviations
+        share = FLAGGED - FLAGGED_BY_APPEARANCE * bool(oddities)
         self.thresholds[0] = _threshold(torch.cat(signs) @ self.weights, share, margin=1)
         if oddities:
-            self.thresholds[1] = _threshold(torch.cat(oddities), share, margin=0.3)
+            self.thresholds[1] = _threshold(torch.cat(oddities), FLAGGED_BY_APPEARANCE, margin=0.3)
         self.to(device)
 
     def _describe(self, x: Tensor, appearances: Tensor, targets: Tensor, used: Tensor) -> None:
         sums = torch.zeros(self.centres.shape)
         for rows in used.nonzero()[:, 0].split(CHUNK):
-            sums.index_add_(0, targets[rows], x[rows].float())
+            sums.index_add_(0, targets[rows], x[rows, self.columns].float())
         counts = targets[used].bincount(minlength=len(sums)).clamp(min=1)
-        self.centres = sums / counts[:, None] * self.scales
+        self.centres = sums / counts[:, None]
         if self.looks:
             self.looks.learn(appearances[used])
 
     def _signs(self, descriptors: Tensor, logits: Tensor) -> Tensor:
-        distances = torch.cdist(descriptors * self.scales, self.centres).amin(1).square()
+        distances = torch.cdist(descriptors[:, self.columns], self.centres).amin(1).square()
         return torch.stack([logits.mean(1) - logits.amax(1), distances], 1)
 
 

@@ -165,12 +165,12 @@ def _solve(
         warn(f"The estimate leaves out {listing(unscored)}: a class needs two photos or groups")
     probe = None
     if (index := model.head.probe_block) is not None:
-        columns = x.split([block.size for block in blocks], 1)[index]
+        columns = x[:, model.head.columns(index)]
         probe = validate(columns, [blocks[index]], False)[1] if len(blocks) > 1 else estimate
     model.configure(fit=record.model_copy(update={"estimate": estimate}), probe=probe)
 
     # A ridge classifier's logits sum to its temperature, so this gives all folds the final one.
     alike = logits * bias.sum() / logits.sum(1, True)
-    model.familiarity.learn(x, appearances, targets, blocks, masks, alike)
+    model.familiarity.learn(x, appearances, targets, masks, alike)
     title = f"{len(masks)}-fold cross-validation"
     return Answers(title, estimate, dataset, x, scored, logits.softmax(1))

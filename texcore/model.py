@@ -49,6 +49,10 @@ class Head(nn.Module, ABC):
         """(B, ``appearance_size``): colour, sharpness and the like, which classes may ignore."""
         return stages[0].new_zeros(len(stages[0]), 0)
 
+    def columns(self, block: int) -> slice:
+        start = sum(earlier.size for earlier in self.blocks[:block])
+        return slice(start, start + self.blocks[block].size)
+
     @property
     def num_features(self) -> int:
         return sum(block.size for block in self.blocks)
@@ -69,7 +73,9 @@ class PhotoClassifier(nn.Module, ABC):
         self.backbone = backbone
         self.head = head
         self.classifier = nn.Linear(head.num_features, len(config.classes))
-        self.familiarity = Familiarity(head.num_features, head.appearance_size, len(config.classes))
+        self.familiarity = Familiarity(
+            head.columns(head.probe_block or 0), head.appearance_size, len(config.classes)
+        )
         self.unreadable: list[PhotoError] = []
         self.copies = Copies()
         self.home: Path | None = None
@@ -91,9 +97,11 @@ class PhotoClassifier(nn.Module, ABC):
     def reset_classifier(self, classes: Sequence[str]) -> None:
         """Start an untrained classifier for other classes."""
         self.configure(classes=tuple(classes), fit=None, probe=None, training=None)
-        features, like = self.head.num_features, self.classifier.weight
-        self.classifier = nn.Linear(features, len(classes)).to(like)
-        self.familiarity = Familiarity(features, self.head.appearance_size, len(classes)).to(like)
+        head, like = self.head, self.classifier.weight
+        self.classifier = nn.Linear(head.num_features, len(classes)).to(like)
+        self.familiarity = Familiarity(
+            self.familiarity.columns, head.appearance_size, len(classes)
+        ).to(like)
 
     @property
     def min_side(self) -> int | None:

@@ -31,4 +31,4 @@ def set_threshold(
     held = torch.arange(len(both)) >= len(train)
     logits = runner.classifier(x.to(runner.runtime.device)).cpu()
     targets = both.targets(model.classes)
-    model.familiarity.learn(x, appearances, targets, model.head.blocks, [held], logits)
+    model.familiarity.learn(x, appearances, targets, [held], logits)

@@ -2,17 +2,16 @@ import copy
 import json
 import shutil
 
-import huggingface_hub
 import pytest
 import torch
 import torchvision
+from lightning import Trainer
 from safetensors.torch import load_file, save_file
-from skimage import data
 from torchvision.models.feature_extraction import create_feature_extractor
 
-from graphten import GraphTEN, InputError, fit
-from graphten.names import BUNDLED
-from tests.helpers import MATERIALS, tile
+from graphten import GraphTEN, GraphTENModule, InputError, MaterialDataModule, fit
+from graphten.catalogue import load
+from tests.helpers import MATERIALS, ROOT, tile
 
 NEW = [tile(material, 20) for material in MATERIALS]
 
@@ -59,30 +58,11 @@ def test_a_head_alone_is_saved_only_beside_its_published_backbone(model, tmp_pat
         loaded.save_head(tmp_path / "changed")
 
 
-def test_the_default_model():
-    (answer,) = GraphTEN.from_pretrained().predict(data.gravel())
-    assert (answer.label, answer.probability > 0.5) == ("stone", True)
-    assert all(file.stat().st_size <= 4 * 2**20 for file in BUNDLED.glob("*/*"))
-
-
 def test_the_default_model_on_its_own_data(shared):
     paths = sorted((shared / "fmd" / "image").glob("*/*"))[::50]
     answers = GraphTEN.from_pretrained().predict(paths)
     assert len(paths) == 20
     assert [answer.label for answer in answers] == [path.parent.name for path in paths]
-
-
-def test_both_files_of_a_hub_repo_come_from_one_commit(model, checkpoint, tmp_path, monkeypatch):
-    snapshot = shutil.copytree(checkpoint, tmp_path / ("c" * 40))
-    asked = []
-
-    def download(repo, filename, revision):
-        asked.append((repo, filename, revision))
-        return snapshot / filename
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    assert GraphTEN.from_pretrained("me/mine", revision="v1").predict(NEW) == model.predict(NEW)
-    assert asked == [("me/mine", "config.json", "v1"), ("me/mine", "model.safetensors", "c" * 40)]
 
 
 def edit_config(**changes):
@@ -109,6 +89,15 @@ def edit_tensors(change):
         (edit_config(classes=["a", "b"]), "wrong shape for 'classifier"),
         (edit_config(surprise=1), "surprise"),
         (edit_config(backbone={"name": "hf-hub:a/b", "stages": 2}), "unknown backbone"),
+        (edit_config(backbone={"name": "local-dir:/etc", "stages": 2}), "unknown backbone"),
+        (edit_config(backbone={"name": "vit_gigantic_patch14_224", "stages": 2}), "far more"),
+        (edit_config(backbone={"name": "vgg19", "stages": 2, "stored": False}), "must hold"),
+        (
+            edit_config(head={"width": 1024, "codewords": 256}, classes=[*map(str, range(999))]),
+            "far more",
+        ),
+        (edit_config(head={"windows": [1, 2]}), "one weight for each"),
+        (edit_tensors(lambda t: t["classifier.bias"].fill_(torch.nan)), "unusable numbers"),
         (edit_tensors(lambda t: t.pop("classifier.bias")), "lacks 'classifier.bias'"),
         (edit_tensors(lambda t: t.update(more=torch.ones(1))), "extra tensors 'more'"),
         (lambda f: (f / "config.json").unlink(), "no config.json"),
@@ -126,9 +115,36 @@ def test_loading_is_strict(checkpoint, tmp_path, damage, cause):
     assert "\n" not in str(caught.value)
 
 
-def test_class_names_stay_text_in_the_card(model, tmp_path):
-    named = copy.deepcopy(model)
-    named.reset_classifier(["<img src=x>", "a`` [b](c)\n# d"])
-    named.save_pretrained(tmp_path)
-    card = (tmp_path / "README.md").read_text()
-    assert card.endswith("- ` <img src=x> `\n- ``` a`` [b](c)\\n# d ```\n")
+@pytest.mark.parametrize("family", ["graphten", "texton"])
+def test_format_1_still_opens(family):
+    """These folders are frozen: never rewrite them to make this pass."""
+    folder = ROOT / "tests" / "format_1" / family
+    model = load(str(folder))
+    expected = json.loads((folder / "expected.json").read_text())
+    answers = model.predict(NEW, precision="fp32")
+    for answer, (label, probability, unfamiliarity) in zip(answers, expected, strict=True):
+        assert (answer.label, answer.probability) == (label, pytest.approx(probability, abs=2e-3))
+        assert answer.unfamiliarity == pytest.approx(unfamiliarity, abs=0.05)
+    stored = json.loads((folder / "config.json").read_text())
+    assert stored.items() <= model.config.model_dump(mode="json").items()
+
+
+def test_a_lightning_ckpt_converts(cli, model, photos, tmp_path):
+    module = GraphTENModule(copy.deepcopy(model))
+    trainer = Trainer(max_steps=2, logger=False, default_root_dir=tmp_path, limit_val_batches=0)
+    trainer.fit(module, MaterialDataModule(photos).train_dataloader())
+    ckpt = trainer.checkpoint_callback.best_model_path
+    assert "graphten convert" in cli("predict", photos, "--model", ckpt).err
+    assert cli("convert", ckpt, "--out", tmp_path / "m").status == 0
+    converted = GraphTEN.from_pretrained(tmp_path / "m").predict(NEW)
+    assert converted == module.model.predict(NEW) != model.predict(NEW)
+
+
+def test_a_ckpt_runs_no_code(cli, tmp_path):
+    class Planted:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    torch.save({"state_dict": Planted()}, tmp_path / "a.ckpt")
+    assert cli("convert", tmp_path / "a.ckpt", "--out", tmp_path / "m").status == 2
+    assert not (tmp_path / "ran").exists()

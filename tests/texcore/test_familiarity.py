@@ -7,7 +7,6 @@ import texton
 from graphten import GraphTEN, fit
 from tests.helpers import MATERIALS, SMALL, tile, write_photos
 from texcore.familiarity import Familiarity
-from texcore.linear import Block
 
 
 def test_about_one_new_photo_in_twenty_is_flagged_and_every_odd_looking_one():
@@ -16,8 +15,11 @@ def test_about_one_new_photo_in_twenty_is_flagged_and_every_odd_looking_one():
     x, new = centres[y] + torch.randn(2, 4000, 30, generator=generator)
     mixing = torch.randn(5, 80, generator=generator)
     looks, new_looks = torch.randn(2, 4000, 5, generator=generator) @ mixing
-    judge, folds = Familiarity(30, 80, 4), [torch.arange(4000) % 5 == fold for fold in range(5)]
-    judge.learn(x, looks, y, [Block(30, 1)], folds, x @ centres.T)
+    judge, folds = (
+        Familiarity(slice(0, 30), 80, 4),
+        [torch.arange(4000) % 5 == fold for fold in range(5)],
+    )
+    judge.learn(x, looks, y, folds, x @ centres.T)
     flagged = judge(new, new_looks, new @ centres.T) > 0
     assert float(flagged.float().mean()) == pytest.approx(0.05, abs=0.015)
     odd = new_looks + torch.randn(4000, 80, generator=generator)

@@ -1,6 +1,7 @@
 """Download from, and push to, the Hugging Face Hub."""
 
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -75,8 +76,9 @@ def push(folder: Path, config: Config, repo: str, private: bool, token: str | No
         if was_private and not private:
             warn(f"{repo} exists and stays private; make it public in its settings on the Hub")
         api.create_repo(repo, private=private, exist_ok=True)
-        with _if_there():  # forced, or an outage would yield an older card from the cache
-            remote_card = read_card(Path(api.hf_hub_download(repo, CARD, force_download=True)))
+        # Past the cache, which in an outage would yield an older card.
+        with _if_there(), tempfile.TemporaryDirectory() as empty:
+            remote_card = read_card(Path(api.hf_hub_download(repo, CARD, cache_dir=empty)))
         card = model_card(config, repo).merged(card_in(folder), remote_card)
         additions = [CommitOperationAdd(name, path) for name, path in files.items()]
         additions.append(CommitOperationAdd(CARD, card.encode(errors="replace")))
