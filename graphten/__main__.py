@@ -1,3 +1,3 @@
-from graphten.cli import main
+from graphten.cli import console
 
-raise SystemExit(main())
+raise SystemExit(console())

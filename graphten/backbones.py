@@ -4,6 +4,7 @@ import difflib
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -12,6 +13,7 @@ import torch
 from timm.models import PretrainedCfg, get_pretrained_cfg
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, interpolate
+from torch.overrides import TorchFunctionMode
 
 from graphten.nn.edges import mask_at
 from texcore.checkpoints.hub import HubOptions, download
@@ -122,18 +124,33 @@ def download_weights(name: str, revision: str | None = None, **hub: Unpack[HubOp
     return download(record.hf_hub_id, WEIGHTS, revision or REVISIONS.get(name), **hub)
 
 
-def create_timm(name: str, stages: int, size: int, weights: Path | None) -> Backbone:
+class _NoRandomWeights(TorchFunctionMode):
+    """Drawing them takes most of a second, which is wasted if they are then replaced."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func.__name__ in ("uniform_", "normal_", "kaiming_uniform_", "erfinv_"):
+            return args[0] if args else (kwargs or {})["tensor"]
+        return func(*args, **kwargs or {})
+
+
+def create_timm(
+    name: str, stages: int, size: int, weights: Path | None, to_be_filled: bool = False
+) -> Backbone:
+    """With neither ``weights`` nor ``to_be_filled``, the weights are random."""
     name, record = describe_timm(name)
     options: dict[str, Any] = {"img_size": size} if record.fixed_input_size else {}
     if weights:
         overlay = {"file": str(weights), "custom_load": False}
         options |= {"pretrained": True, "pretrained_cfg_overlay": overlay}
     try:
-        if timm.models.is_model_in_modules(name, VIT_MODULES):
-            if not timm.models.is_model_in_modules(name, ("beit",)):
-                options["dynamic_img_size"] = True
-            return TransformerStages(timm.create_model(name, num_classes=0, **options), stages)
-        network = timm.create_model(name, features_only=True, **options)
+        with _NoRandomWeights() if weights or to_be_filled else nullcontext():
+            if timm.models.is_model_in_modules(name, VIT_MODULES):
+                if not timm.models.is_model_in_modules(name, ("beit",)):
+                    options["dynamic_img_size"] = True
+                return TransformerStages(timm.create_model(name, num_classes=0, **options), stages)
+            network = timm.create_model(name, features_only=True, **options)
     except (RuntimeError, AssertionError, TypeError) as error:
         raise InputError(
             f"cannot use {name} ({first_line(error)}); use another backbone"

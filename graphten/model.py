@@ -252,7 +252,7 @@ class GraphTEN(PhotoClassifier):
         def build_backbone() -> backbones.Backbone:
             if isinstance(source, nn.Module):
                 return backbones.Stages(source, spec.stages)
-            return backbones.create_timm(spec.name or "", spec.stages, size, source)
+            return backbones.create_timm(spec.name or "", spec.stages, size, source, bool(stored))
 
         def build_top() -> nn.ModuleList:
             head = GraphHead(channels, config.head, 1 + len(spec.smaller_views))

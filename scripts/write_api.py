@@ -12,7 +12,7 @@ from typing import Any
 PAGE = Path(__file__).parent.parent / "docs" / "api.md"
 PACKAGES = ("graphten", "graphten.nn", "texton")
 OTHERS = (
-    "texton.sklearn.TextonTransformer",
+    "texton.sklearn.TextonFeatures",
     "graphten.config.HeadConfig",
     "graphten.config.BackboneConfig",
     "graphten.explanation.Explanation",

@@ -31,4 +31,4 @@ def test_imports_run_one_way(folder, barred):
 
 def test_texton_loads_nothing_of_the_network():
     loaded = python("-c", "import sys, texton; print(*sys.modules)").stdout.split()
-    assert set(loaded) & {"texton", "lightning", *NETWORK} == {"texton"}
+    assert set(loaded) & {"texton", "lightning", "sklearn", *NETWORK} == {"texton"}

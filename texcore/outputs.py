@@ -1,7 +1,7 @@
 """Write files and folders whole or not at all, and never over another unasked."""
 
+import errno
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ from texcore.errors import InputError
 
 PREVIOUS = ".previous"
 """Holds a folder's old files while new ones move in. While it exists, they are the true ones."""
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def check_output(path: Path, overwrite: bool, *, folder: bool) -> None:
@@ -78,11 +79,17 @@ def committed(folder: Path, name: str) -> Path:
 @contextmanager
 def _staging(path: Path, overwrite: bool, *, folder: bool) -> Iterator[Path]:
     check_output(path, overwrite, folder=folder)
-    scratch = Path(tempfile.mkdtemp(prefix=".saving-", dir=_nearest_folder(path)))
     try:
-        yield scratch / f"new{path.suffix}"
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        with tempfile.TemporaryDirectory(
+            prefix=".saving-", dir=_nearest_folder(path), ignore_cleanup_errors=True
+        ) as scratch:
+            yield Path(scratch, f"new{path.suffix}")
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise InputError(
+            f"cannot write {path}: {error.strerror}; make room, or write elsewhere"
+        ) from error
 
 
 def _nearest_folder(path: Path) -> Path:

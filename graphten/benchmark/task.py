@@ -1,5 +1,6 @@
 """A data set together with the splits that a protocol prescribes."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,7 +77,7 @@ def incomplete(what: str) -> DataError:
 
 
 def refuse_missing(paths: Iterable[Path]) -> None:
-    if missing := [path for path in paths if not path.exists()]:
+    if missing := [path for path in paths if not os.path.exists(path)]:
         raise incomplete(f"missing {listing(missing, 3)}")
 
 

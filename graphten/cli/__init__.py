@@ -1,6 +1,7 @@
 """The ``graphten`` command. Each command imports torch only once it runs."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -39,6 +40,15 @@ COMMANDS = {
     "benchmark": benchmark,
     "build": build,
 }
+
+
+def console() -> int:
+    """Run as a program. Searching torch's objects for garbage would add a second."""
+    gc.set_threshold(50_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -12,7 +12,7 @@ from skimage import data
 from skimage.feature import graycomatrix, graycoprops
 
 import texton
-from tests.helpers import DEVICES, python
+from tests.helpers import DEVICES
 from tests.texton.reference import EXAMPLE, grid, literal_ctm, textons
 from texcore.errors import InputError
 from texton import counts, local
@@ -208,9 +208,3 @@ def test_everything_stays_on_its_device(device):
         result = function(x.to(device))
         assert result.device.type == device
         np.testing.assert_allclose(result.cpu(), function(x), atol=0.01)
-
-
-def test_importing_texton_loads_no_network_library():
-    loaded = python("-c", "import sys, texton; print(*sys.modules)").stdout.split()
-    assert "torch" in loaded
-    assert not {"lightning", "torch_geometric", "timm", "graphten", "sklearn"} & set(loaded)
