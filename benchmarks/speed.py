@@ -123,9 +123,8 @@ class Bench:
         with torch.no_grad():
             stages = runner.stages(batch)
             head = seconds(lambda: runner.describe(*stages)[0].cpu(), 10)
-            print(
-                f"The head: {head / seconds(lambda: runner.stages(batch)[-1].cpu(), 10):.1%} of the backbone"
-            )
+            backbone = seconds(lambda: runner.stages(batch)[-1].cpu(), 10)
+        print(f"The head takes {head / backbone:.1%} of the backbone's time")
 
     def fitting(self) -> None:
         paths = self.some(1000)
