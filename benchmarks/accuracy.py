@@ -47,6 +47,7 @@ SETTINGS = (
     Setting("fmd", quality="balanced"),
     Setting("fmd", quality="best"),
     Setting("fmd", "resnet50.a1_in1k", "balanced"),
+    Setting("fmd", "resnet50.a1_in1k", "best"),
     Setting("fmd", "vit_base_patch14_dinov2.lvd142m"),
 )
 

@@ -1,5 +1,9 @@
 """The two graph layers of "GraphTEN: Graph Enhanced Texture Encoding Network"."""
 
+import atexit
+import sys
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
@@ -83,3 +87,12 @@ class MultiStageGraph(MessagePassing):  # type: ignore[misc]
         mean = self.propagate(edge_index, x=(widened(source), target), size=size)
         out: Tensor = self.activation(self.linear(mean.to(source.dtype)))
         return out
+
+
+@atexit.register
+def _remove_generated_code() -> None:
+    """torch-geometric writes each layer's ``propagate`` to a temporary file, and leaves it."""
+    for layer in (ContextAwareGraph, MultiStageGraph):
+        module = sys.modules.get(f"{__name__}_{layer.__name__}_propagate")
+        if module and module.__file__:
+            Path(module.__file__).unlink(missing_ok=True)

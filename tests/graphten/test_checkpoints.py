@@ -26,6 +26,13 @@ def test_round_trip(model, checkpoint):
     assert ".png" not in (checkpoint / "config.json").read_text()
 
 
+@pytest.mark.parametrize("name", ["swin_tiny_patch4_window7_224", "test_vit", "test_efficientnet"])
+def test_round_trip_of_other_backbones(name, tmp_path):
+    model = GraphTEN(name, 2, pretrained=False)
+    model.save_pretrained(tmp_path)
+    assert torch.equal(GraphTEN.from_pretrained(tmp_path).embed(NEW[0]), model.embed(NEW[0]))
+
+
 def test_a_loaded_model_can_be_saved_over_its_own_folder(model, checkpoint, tmp_path):
     folder = shutil.copytree(checkpoint, tmp_path / "m")
     loaded = GraphTEN.from_pretrained(folder).to(memory_format=torch.channels_last)

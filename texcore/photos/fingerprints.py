@@ -15,7 +15,7 @@ def digest(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
-    except OSError:
+    except (OSError, ValueError):  # the latter for a NUL in its name
         return b""
 
 

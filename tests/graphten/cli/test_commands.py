@@ -77,7 +77,9 @@ def test_fit_then_evaluate(cli, photos, tmp_path, caplog):
 
 def test_list(cli):
     assert "convnext_tiny.fmd (default)" in cli("list").out
-    assert "wood" in json.loads(cli("list", "--format", "json").out)[0]["classes"]
+    entry = json.loads(cli("list", "--format", "json").out)[0]
+    assert ("wood" in entry["classes"], entry["license"]) == (True, "research-only")
+    assert min(entry[key] for key in ("balanced_accuracy", "megabytes", "photos_per_second")) > 0
 
 
 @pytest.mark.parametrize(
@@ -107,6 +109,8 @@ def test_a_mistake_gets_one_line(cli, tmp_path, monkeypatch, arguments, cause):
 
 
 def test_offline_with_an_empty_cache(checkpoint, photos, offline, tmp_path):
+    (scratch := tmp_path / "tmp").mkdir()
+    offline["TMPDIR"] = str(scratch)
     predict = ("-m", "graphten", "predict", photos / "brick" / "00.png")
     result = python(*predict, env=offline)
     assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
@@ -115,6 +119,7 @@ def test_offline_with_an_empty_cache(checkpoint, photos, offline, tmp_path):
     result = python("-X", "importtime", *predict, "--model", checkpoint, env=offline, cwd=tmp_path)
     assert (result.returncode, result.stdout.split()[0]) == (0, "brick")
     assert "| lightning" not in result.stderr
+    assert list(scratch.glob("*.py")) == []
 
 
 def test_help_does_not_load_torch():

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from graphten import GraphTEN, InputError, evaluate, fit
 from tests.helpers import DEVICES, MATERIALS, SMALL, tile, write_photos
-from texcore import fitting
+from texcore import describing, fitting
 from texcore.model import Head
 
 NEW = [tile(material, 20) for material in MATERIALS]
@@ -104,6 +104,23 @@ def test_a_class_with_one_photo_is_learnt_but_not_scored(photos, tmp_path, caplo
     model = fit(write_photos(tmp_path, range(1), ["brick"]), **SMALL)
     assert (model.classes, list(model.estimate.per_class)) == ([*MATERIALS], [*MATERIALS[1:]])
     assert "leaves out 'brick'" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["a\0.png", "x" * 5000], ids=["nul", "long"])
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_an_impossible_path_is_one_more_unreadable_photo(photos, tmp_path, name, split):
+    rows = [
+        f"{p},{p.parent.name},{'test' if p.stem > '05' else 'train'}" for p in photos.glob("*/*")
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["path,label,split", *rows, f"{name},brick,{split}"]))
+    model = fit(tmp_path / "a.csv", **SMALL)
+    assert len(model.unreadable + evaluate(model, tmp_path / "a.csv").unreadable) == 1
+
+
+def test_half_precision_descriptors_give_the_same_model(model, photos, monkeypatch):
+    monkeypatch.setattr(describing, "FULL_PRECISION_UP_TO", 10)
+    for ours, theirs in zip(fit(photos, **SMALL).predict(NEW), model.predict(NEW), strict=True):
+        assert dict(ours.top) == pytest.approx(dict(theirs.top), abs=0.01)
 
 
 def test_past_the_size_limit(photos, monkeypatch):
