@@ -15,7 +15,7 @@ from texcore.data.splits import NEVER_HELD_OUT, fold_masks
 from texcore.describing import adapt_and_describe
 from texcore.errors import DataError, InputError, PhotoError, listing
 from texcore.inference import Runner, RunOptions
-from texcore.linear import Block, cross_validate, fit_classifier
+from texcore.linear import cross_validate, fit_classifier
 from texcore.messages import tell, track, warn
 from texcore.model import PhotoClassifier
 from texcore.photos import Depth, survey
@@ -144,8 +144,8 @@ def _solve(
 ) -> Answers | None:
     """Set the classifier, the threshold and the record, and return the held-out answers."""
     targets, groups, blocks = dataset.targets(model.classes), dataset.groups(), model.head.blocks
-    weight, bias = fit_classifier(x, targets, groups, blocks, seed)
-    model.classifier.load_state_dict({"weight": weight, "bias": bias})
+    solution = fit_classifier(x, targets, groups, blocks, seed)
+    model.classifier.set(solution)
     folds = assign_folds(targets, groups, 10 if len(x) <= TEN_FOLDS_UP_TO else 5, seed)
     masks, scored = fold_masks(folds), folds != NEVER_HELD_OUT
     record = FitRecord(method=method, photos=len(x), seed=seed, folds=len(masks), estimate=None)
@@ -154,23 +154,22 @@ def _solve(
         model.configure(fit=record)
         return None
 
-    def validate(columns: Tensor, blocks: Sequence[Block], show: bool) -> tuple[Tensor, Scores]:
-        held_out = track(masks, "Cross-validating", len(masks), show=show, unit="fold")
-        logits = cross_validate(columns, targets, groups, blocks, held_out, seed)
+    def scores_of(logits: Tensor) -> Scores:
         truth = targets[scored], groups[scored], model.classes
-        return logits, score_probabilities(logits[scored].softmax(1), *truth)
+        return score_probabilities(logits[scored].softmax(1), *truth)
 
-    logits, estimate = validate(x, blocks, progress)
+    held_out = track(masks, "Cross-validating", len(masks), show=progress, unit="fold")
+    raw, logits = cross_validate(x, targets, groups, blocks, held_out, seed)
+    estimate = scores_of(logits)
     if unscored := [name for name in model.classes if name not in estimate.per_class]:
         warn(f"The estimate leaves out {listing(unscored)}: a class needs two photos or groups")
-    probe = None
-    if (index := model.head.probe_block) is not None:
+    index = model.head.probe_block
+    probe = None if index is None else estimate
+    if index is not None and len(blocks) > 1:
         columns = x[:, model.head.columns(index)]
-        probe = validate(columns, [blocks[index]], False)[1] if len(blocks) > 1 else estimate
+        probe = scores_of(cross_validate(columns, targets, groups, [blocks[index]], masks, seed)[1])
     model.configure(fit=record.model_copy(update={"estimate": estimate}), probe=probe)
 
-    # A ridge classifier's logits sum to its temperature, so this gives all folds the final one.
-    alike = logits * bias.sum() / logits.sum(1, True)
-    model.familiarity.learn(x, appearances, targets, masks, alike)
+    model.familiarity.learn(x, appearances, targets, masks, solution.calibration.logits(raw))
     title = f"{len(masks)}-fold cross-validation"
     return Answers(title, estimate, dataset, x, scored, logits.softmax(1))

@@ -19,7 +19,7 @@ from texcore.data.copies import Copies
 from texcore.errors import InputError, PhotoError
 from texcore.familiarity import Familiarity
 from texcore.inference import Guess, Prediction, Row, Runner, RunOptions
-from texcore.linear import Block
+from texcore.linear import Block, LinearClassifier
 from texcore.maps import MaterialMap, Tiling, map_materials
 from texcore.messages import is_main_process, warn
 from texcore.photos import Depth, Masked, Photo, Photos, each_photo, read_masked
@@ -72,7 +72,7 @@ class PhotoClassifier(nn.Module, ABC):
         self.config = config
         self.backbone = backbone
         self.head = head
-        self.classifier = nn.Linear(head.num_features, len(config.classes))
+        self.classifier = LinearClassifier(head.num_features, len(config.classes))
         self.familiarity = Familiarity(
             head.columns(head.probe_block or 0), head.appearance_size, len(config.classes)
         )
@@ -98,7 +98,7 @@ class PhotoClassifier(nn.Module, ABC):
         """Start an untrained classifier for other classes."""
         self.configure(classes=tuple(classes), fit=None, probe=None, training=None)
         head, like = self.head, self.classifier.weight
-        self.classifier = nn.Linear(head.num_features, len(classes)).to(like)
+        self.classifier = LinearClassifier(head.num_features, len(classes)).to(like)
         self.familiarity = Familiarity(
             self.familiarity.columns, head.appearance_size, len(classes)
         ).to(like)

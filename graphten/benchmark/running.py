@@ -93,5 +93,5 @@ def _answer(
         from graphten.benchmark.classifiers import classify
 
         return classify(classifier, train, targets, test, seed)
-    weight, bias = fit_classifier(train, targets, task.groups[split.train], head.blocks, seed)
-    return (test @ weight.T + bias).argmax(1)
+    solution = fit_classifier(train, targets, task.groups[split.train], head.blocks, seed)
+    return solution.logits(test).argmax(1)

@@ -150,7 +150,9 @@ def test_bf16_only_where_the_processor_has_it(monkeypatch, flags, dtype):
 def test_close_calls_get_the_fp32_answer(model, monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": 1})
     tied = copy.deepcopy(model)
-    tied.classifier.bias.data -= tied(tied.transform(NEW[0])[None])[0].detach()
+    tied.classifier.bias.data = (
+        -tied.classifier.weight.data @ tied.embed(NEW[0], precision="fp32")[0]
+    )
     auto, fp32, bf16 = (
         tied.predict(NEW[0], device="cpu", precision=name) for name in ("auto", "fp32", "bf16")
     )

@@ -6,7 +6,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from texcore.data.splits import assign_folds, fold_masks
 from texcore.linear import Block, cross_validate, fit_classifier, ridge, search
-from texcore.linear.calibration import calibrate
+from texcore.linear.calibration import Calibration, calibrate
+from texcore.linear.classifier import LinearClassifier, Solution
 
 
 def blobs(counts, features, gap, seed=0):
@@ -58,6 +59,17 @@ def test_calibration_recovers_a_known_temperature():
     assert calibrate(scores, targets)[0] == pytest.approx(9, rel=0.05)
 
 
+def test_calibration_recovers_a_known_bend_and_the_layer_applies_it():
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(5000, 20, generator=generator) ** 3 / 10
+    logits = 12 * torch.asinh(8 * (x - x.mean(1, keepdim=True))) / 8
+    found = Calibration.of(x, torch.multinomial(logits.softmax(1), 1, generator=generator)[:, 0])
+    assert found == (pytest.approx(12, rel=0.05), 8)
+    layer = LinearClassifier(20, 20)
+    layer.set(Solution(torch.eye(20), torch.ones(20), Calibration(12, 8)))
+    torch.testing.assert_close(layer(x), logits, atol=1e-4, rtol=0)
+
+
 def test_four_right_answers_do_not_make_a_model_certain():
     targets = torch.tensor([0, 0, 1, 1])
     scale, _ = calibrate(torch.eye(2)[targets], targets)
@@ -68,9 +80,9 @@ def test_four_right_answers_do_not_make_a_model_certain():
 def test_probabilities_are_calibrated_on_new_data(search_photos, monkeypatch):
     monkeypatch.setattr(search, "PHOTOS", search_photos)
     x, y = blobs([200] * 4, 60, 0.25)
-    weight, bias = fit_classifier(x, y, torch.arange(800), [Block(60, 1)], 0)
+    solution = fit_classifier(x, y, torch.arange(800), [Block(60, 1)], 0)
     new_x, new_y = blobs([2000] * 4, 60, 0.25, seed=1)
-    confidence, predicted = (new_x @ weight.T + bias).softmax(1).max(1)
+    confidence, predicted = solution.logits(new_x).softmax(1).max(1)
     accuracy = (predicted == new_y).float().mean()
     assert 0.6 < accuracy < 0.9
     assert abs(confidence.mean() - accuracy) < 0.05
@@ -78,9 +90,9 @@ def test_probabilities_are_calibrated_on_new_data(search_photos, monkeypatch):
 
 def test_a_rare_class_is_not_drowned():
     x, y = blobs([300, 12], 4, 1.2)
-    weight, bias = fit_classifier(x, y, torch.arange(312), [Block(4, 1)], 0)
+    solution = fit_classifier(x, y, torch.arange(312), [Block(4, 1)], 0)
     new_x, new_y = blobs([500, 500], 4, 1.2, seed=1)
-    right = ((new_x @ weight.T + bias).argmax(1) == new_y).float()
+    right = (solution.logits(new_x).argmax(1) == new_y).float()
     assert min(right[:500].mean(), right[500:].mean()) > 0.6  # unweighted, the rare one gets 0
 
 
@@ -90,8 +102,8 @@ def test_a_block_of_noise_is_weighted_down():
     train = torch.arange(1600) % 10 == 0
 
     def accuracy(x, blocks):
-        weight, bias = fit_classifier(x[train], y[train], torch.arange(160), blocks, 0)
-        return ((x @ weight.T + bias).argmax(1) == y)[~train].float().mean()
+        solution = fit_classifier(x[train], y[train], torch.arange(160), blocks, 0)
+        return (solution.logits(x).argmax(1) == y)[~train].float().mean()
 
     both = torch.cat([signal, noise], 1)
     weighted = accuracy(both, [Block(10, 1), Block(300, 30)])
@@ -103,15 +115,15 @@ def test_held_out_labels_cannot_change_their_predictions():
     x, y = blobs([20] * 3, 40, 0.2)
     groups, blocks = torch.arange(60), [Block(20, 1), Block(20, 1)]
     held = assign_folds(y, groups, 3, 0) == 0
-    before = cross_validate(x, y, groups, blocks, [held], 0)
+    before = cross_validate(x, y, groups, blocks, [held], 0)[1]
     for shift in (1, 2):
         changed = torch.where(held, (y + shift) % 3, y)
-        assert torch.equal(cross_validate(x, changed, groups, blocks, [held], 0), before)
+        assert torch.equal(cross_validate(x, changed, groups, blocks, [held], 0)[1], before)
 
 
 def test_noise_scores_at_chance():
     x, y = blobs([100] * 2, 500, 0)
     groups = torch.arange(200)
     masks = fold_masks(assign_folds(y, groups, 5, 0))
-    predicted = cross_validate(x, y, groups, [Block(250, 1)] * 2, masks, 0).argmax(1)
+    predicted = cross_validate(x, y, groups, [Block(250, 1)] * 2, masks, 0)[1].argmax(1)
     assert 0.38 < (predicted == y).float().mean() < 0.62

@@ -1,10 +1,37 @@
-"""Turn scores into probabilities, with one temperature."""
+"""Turn ridge scores into logits whose probabilities mean what they say."""
+
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 NEWTON_STEPS = 40
 LEAST_SCALE = 1e-3
+STRAIGHT = 1e-3
+BENDS = (2.0, 4.0, 8.0, 16.0)
+BEND_COST = 1.0  # in summed log loss: few photos must not bend the scores on noise
+
+
+def bent(scores: Tensor, bend: Tensor | float) -> Tensor:
+    """Compress large scores, in their order. With many classes they would be overconfident."""
+    return torch.asinh(bend * scores) / bend
+
+
+class Calibration(NamedTuple):
+    scale: float = 1.0
+    bend: float = STRAIGHT
+
+    @classmethod
+    def of(cls, scores: Tensor, targets: Tensor) -> Self:
+        """The one with the least log loss on held-out ``scores``."""
+        centred, options = scores - scores.mean(1, keepdim=True), []
+        for bend in (STRAIGHT, *BENDS):
+            scale, loss = calibrate(bent(centred, bend), targets)
+            options.append((loss * len(targets) + BEND_COST * (bend in BENDS), cls(scale, bend)))
+        return min(options)[1]
+
+    def logits(self, scores: Tensor) -> Tensor:
+        return self.scale * bent(scores - scores.mean(1, keepdim=True), self.bend)
 
 
 def smoothed(targets: Tensor, classes: int) -> Tensor:

@@ -9,9 +9,10 @@ from torch import Tensor
 
 from texcore.data.splits import assign_folds, even_sample, fold_masks
 from texcore.linear import ridge
-from texcore.linear.calibration import calibrate, smoothed
+from texcore.linear.calibration import Calibration, calibrate, smoothed
 
 PHOTOS = 1500  # the search is cubic in photos, so it sees no more than this
+SHARED_KERNELS_UP_TO = 2000
 FOLDS = 20
 STEP = 3.0
 REACH = 5  # steps either way from the starting weight
@@ -55,8 +56,8 @@ class Search:
         self.classes = int(targets.max()) + 1
         self.size = max(PHOTOS, 3 * self.classes)
 
-    def __call__(self, rows: Tensor) -> tuple[Tensor, float]:
-        """Each column's prior variance and the factor that calibrates, from these rows alone."""
+    def __call__(self, rows: Tensor) -> tuple[Tensor, Calibration]:
+        """Each column's prior variance, and the calibration, from these rows alone."""
         rows = rows[even_sample(self.targets[rows], self.groups[rows], self.size, self.seed)]
         y, kernels = self.targets[rows], self._kernels(rows)
         spreads = kernels.diagonal(dim1=1, dim2=2).mean(1) - kernels.mean((1, 2))
@@ -65,7 +66,7 @@ class Search:
         masks = fold_masks(assign_folds(y, self.groups[rows], FOLDS, self.seed))
         folds = [mask.nonzero()[:, 0] for mask in masks]
         if not folds:
-            return start.repeat_interleave(sizes), 1.0
+            return start.repeat_interleave(sizes), Calibration()
         truth = y[torch.cat(folds)]
         balance = ridge.balancing_weights(truth)
 
@@ -82,11 +83,13 @@ class Search:
             return Trial(steps, loss * len(truth), held_out.scores, cache(slopes))
 
         best = _descend(trial, torch.tensor([float(block.leap) for block in self.blocks]))
-        return (start * STEP**best.steps).repeat_interleave(sizes), calibrate(best.scores, truth)[0]
+        return (start * STEP**best.steps).repeat_interleave(sizes), Calibration.of(
+            best.scores, truth
+        )
 
     def _kernels(self, rows: Tensor) -> Tensor:
         """(blocks, N, N). With few photos, every search takes its part of the same ones."""
-        if len(self.x) > self.size:
+        if len(self.x) > SHARED_KERNELS_UP_TO:
             return self._products(self.x[rows])
         return self._all_kernels.flatten(1)[:, rows[:, None] * len(self.x) + rows]
 
