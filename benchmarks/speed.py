@@ -195,8 +195,9 @@ class Bench:
             row(name, None, Python=seconds(call), command=seconds(line))
 
     def textons(self) -> None:
-        """In a process of its own, since it reads its peak memory."""
-        subprocess.run([sys.executable, Path(__file__).with_name("texton_speed.py")], check=True)
+        """Started by a shell, since a child of this process would inherit its peak memory."""
+        script = Path(__file__).with_name("texton_speed.py")
+        subprocess.run(["sh", "-c", '"$0" "$1" && :', sys.executable, script], check=True)
 
 
 def main() -> None:

@@ -198,7 +198,7 @@ class GraphTEN(PhotoClassifier):
 
     @property
     def min_side(self) -> int:
-        return 2 * self.config.preprocessing.size
+        return 3 * self.config.preprocessing.size // 2
 
     @property
     def copies_freely(self) -> bool:

@@ -1,6 +1,7 @@
 """Where, and in what precision, a model runs."""
 
 import copy
+from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -52,6 +53,9 @@ class Runtime:
         """
         memo: dict[int, Any] = {}
         for layer in module.modules():
+            # Each layer has a dozen empty hook tables, which deepcopy is slow to make.
+            tables = (v for v in vars(layer).values() if type(v) in (OrderedDict, set) and not v)
+            memo |= {id(table): type(table)() for table in tables}
             convert = reduced and isinstance(layer, nn.Conv2d | nn.Linear)
             for tensor in (*layer.parameters(recurse=False), *layer.buffers(recurse=False)):
                 dtype = self.dtype if convert else torch.float32
