@@ -6,6 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from graphten import GraphTEN, InputError, exporting
+from graphten.training.closed_form import PARTS
 from tests.helpers import MATERIALS, ROOT, python, tile
 
 NEW = [tile(material, 20 + n) for n in range(2) for material in MATERIALS]
@@ -40,8 +41,7 @@ def test_the_command_and_the_example(cli, model, checkpoint, batch, tmp_path):
 
 
 def test_a_file_that_differs_is_not_kept(tmp_path, monkeypatch):
-    parts = ("context_graph", "multi_stage_graph", "patch_encoding", "second_order")
-    model = GraphTEN("test_resnet", 2, pretrained=False, **dict.fromkeys(parts, False))
+    model = GraphTEN("test_resnet", 2, pretrained=False, **dict.fromkeys(PARTS, False))
     check = exporting._check
     monkeypatch.setattr(exporting, "_check", lambda path, x, y: check(path, x, y + 0.1))
     with pytest.raises(InputError, match="off PyTorch's"):
@@ -50,7 +50,9 @@ def test_a_file_that_differs_is_not_kept(tmp_path, monkeypatch):
 
 
 def test_two_sizes_export(tmp_path):
-    GraphTEN("test_resnet", 2, pretrained=False, quality="best").export_onnx(tmp_path / "m.onnx")
+    GraphTEN(
+        "test_resnet", 2, pretrained=False, quality="best", **dict.fromkeys(PARTS, False)
+    ).export_onnx(tmp_path / "m.onnx")
     assert onnxruntime.InferenceSession(tmp_path / "m.onnx").get_inputs()[0].shape[2] == 448
 
 

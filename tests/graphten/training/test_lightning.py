@@ -144,7 +144,7 @@ def test_processes_draw_each_photo_once(count, processes):
 @pytest.mark.parametrize("unfreeze", ["head", "all"])
 def test_mixed_precision(start, data, device, precision, unfreeze):
     model = copy.deepcopy(start)
-    run = trainer(accelerator=device, devices=1, precision=precision, max_epochs=4)
+    run = trainer(accelerator=device, devices=1, precision=precision, max_epochs=1)
     run.fit(GraphTENModule(model, unfreeze), data)
     assert not torch.equal(model.classifier.weight, start.classifier.weight)
     assert run.callback_metrics["val_accuracy"] > 0.8
