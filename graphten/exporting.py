@@ -54,7 +54,10 @@ def export_onnx(model: "GraphTEN", path: Path, overwrite: bool) -> None:
 def _check(path: Path, photos: Tensor, expected: Tensor) -> None:
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    try:
+        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no other base
+        raise CheckpointError(f"ONNX Runtime refuses the export: {first_line(error)}") from error
     for size in (1, TRIALS):
         outputs = [session.run(None, {"photos": part.numpy()})[0] for part in photos.split(size)]
         gaps = (torch.cat(list(map(torch.from_numpy, outputs))) - expected).abs().amax(1)

@@ -1,7 +1,5 @@
 """Second-order pooling."""
 
-import math
-
 import torch
 from torch import Tensor
 
@@ -42,5 +40,5 @@ def upper_triangle(matrices: Tensor) -> Tensor:
     """Symmetric (B, C, C) → (B, C (C + 1) / 2), with the same inner products."""
     size = matrices.shape[1]
     rows, columns = torch.triu_indices(size, size, device=matrices.device)
-    scale = torch.where(rows == columns, 1, math.sqrt(2)).to(matrices.dtype)
+    scale = (1 + (rows != columns).to(matrices.dtype)).sqrt()
     return matrices.flatten(1)[:, rows * size + columns] * scale
